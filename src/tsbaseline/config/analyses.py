@@ -1,0 +1,7 @@
+"""`[analyses.NAME]`."""
+
+from tsbaseline.config.fields import Section
+
+
+class Analysis(Section):
+    source: str

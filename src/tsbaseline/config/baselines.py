@@ -1,0 +1,94 @@
+"""`[baselines.NAME]` and `[tasks.NAME]`."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
+
+from tsbaseline.config.fields import (
+    ClockTime,
+    CronText,
+    Names,
+    PositiveSpan,
+    Section,
+    Span,
+    ZoneName,
+    clock_micros,
+    clock_text,
+)
+from tsbaseline.schedule.cron import cron_for
+from tsbaseline.schedule.durations import Duration
+from tsbaseline.schedule.instants import HOUR, MINUTE
+
+ON_RUN = "on_run"
+
+
+def _schedule(text: str) -> str:
+    if text != ON_RUN:
+        cron_for(text)
+    return text
+
+
+def _commit(value: Any) -> str | dict[str, str] | None:
+    if isinstance(value, dict):
+        return {clock_text(slot): clock_text(commit) for slot, commit in value.items()}
+    return None if value is None else clock_text(value)
+
+
+def _share(value: Any) -> Any:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        return float(value.strip()[:-1]) / 100
+    if isinstance(value, int | float) and value >= 10:
+        raise ValueError(f"{value} would mean {value * 100:g}%; write '{value:g}%' or {value / 100:g}")
+    return value
+
+
+class Baseline(Section):
+    tasks: Names
+    schedule: Annotated[str, AfterValidator(_schedule)] = "0 0 * * *"
+    commit: Annotated[str | dict[str, str] | None, PlainValidator(_commit)] = None
+    within: PositiveSpan | None = None
+    margin: Span = Duration()
+    timezone: ZoneName | None = None
+    business_timezone: ZoneName | None = None
+    plan_at: ClockTime = "22:00"
+    give_up: Span = Duration(micros=24 * HOUR)
+    slowdown: Annotated[float, BeforeValidator(_share), Field(gt=0, allow_inf_nan=False)] = 0.3
+    projects: Names | None = None
+    priority: int = 1
+    owner: str | None = None
+    description: str | None = None
+    notify: Names = ()
+    enabled: bool = True
+
+    @model_validator(mode="after")
+    def _one_commitment(self) -> Self:
+        if (self.commit is None) == (self.within is None):
+            raise ValueError("set either commit (a clock time, '09:00') or within (a duration, '45m')")
+        if clock_micros(self.plan_at) >= 24 * HOUR:
+            raise ValueError("plan_at is a clock time on the day before, from '00:00' to '23:59'")
+        if self.within is not None and self.margin.about >= self.within.about:
+            raise ValueError(f"margin ({self.margin}) must be shorter than within ({self.within})")
+        if self.schedule == ON_RUN:
+            if self.within is None:
+                raise ValueError("schedule = 'on_run' needs within, not commit")
+            return self
+        slots = {slot.hour * HOUR + slot.minute * MINUTE for slot in cron_for(self.schedule).times_of_day}
+        if isinstance(self.commit, dict):
+            if not self.commit:
+                raise ValueError("commit lists no slot; write commit = { '08:00' = '08:40' }")
+            for slot in self.commit:
+                if clock_micros(slot) not in slots:
+                    raise ValueError(f"the commit slot {slot!r} is not a time of the schedule {self.schedule!r}")
+        elif self.commit and len(slots) > 1:
+            raise ValueError(
+                "the schedule has several times a day, so one commit time cannot serve; "
+                "use within = '45m' or commit = { '08:00' = '08:40' }"
+            )
+        return self
+
+
+class Task(Section):
+    schedule: CronText | None = None
+    timezone: ZoneName | None = None
+    project: str | None = None
+    owner: str | None = None

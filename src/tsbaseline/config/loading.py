@@ -1,0 +1,122 @@
+"""Read `tsbaseline.toml`, lay the environment over it, and say exactly what is wrong with either."""
+
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from tsbaseline.config.settings import Settings
+from tsbaseline.errors import ConfigError, did_you_mean
+
+DEFAULT_FILE = Path("tsbaseline.toml")
+_PREFIX = "TSBASELINE_"
+_MOST_BYTES = 64 << 20
+
+KeyPath = tuple[str | int, ...]
+
+
+def load_settings(file: Path | str | None = None, environment: Mapping[str, str] = os.environ) -> Settings:
+    """Without `file`, `./tsbaseline.toml` is read if it is there."""
+    path = Path(file or DEFAULT_FILE)
+    if file is None and not path.exists():
+        return settings_from({}, environment=environment)
+    try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise ConfigError(f"{path}: larger than the limit of {_MOST_BYTES >> 20} MB")
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ConfigError(f"{path}: not valid TOML: {error}") from None
+    return settings_from(values, file=path, environment=environment)
+
+
+def settings_from(
+    values: Mapping[str, Any], *, file: Path | None = None, environment: Mapping[str, str] | None = None
+) -> Settings:
+    merged = dict(values)
+    overridden = {}
+    for variable, text in (environment or {}).items():
+        keys = variable.removeprefix(_PREFIX).lower().split("__")
+        # Other programs' variables may share the prefix; only SECTION__KEY and the top-level keys are ours.
+        if variable.startswith(_PREFIX) and (len(keys) > 1 or keys[0] in Settings.model_fields):
+            overridden[_override(merged, keys, text)] = variable
+    # pydantic-settings would take these for its own options.
+    if reserved := [key for key in merged if key.startswith("_")]:
+        raise ConfigError(f"{file or 'configuration'}: {reserved[0]}: unknown key")
+    try:
+        settings = Settings(**merged)
+    except ValidationError as error:
+        lines = [_describe(fault, overridden, str(file or "configuration")) for fault in error.errors()]
+        raise ConfigError("\n".join(lines)) from None
+    settings._file = file.absolute() if file else None
+    return settings
+
+
+def _override(values: dict[str, Any], keys: list[str], text: str) -> KeyPath:
+    key = next((name for name in values if name.lower().replace("-", "_") == keys[0]), keys[0])
+    if len(keys) > 1:
+        values[key] = dict(values[key]) if isinstance(values.get(key), dict) else {}
+        return (key, *_override(values[key], keys[1:], text))
+    values[key] = text
+    if text.startswith(("[", "{")):
+        try:
+            values[key] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError as error:
+            raise ConfigError(f"{_PREFIX}...{key.upper()}: not a TOML list or table: {error}") from None
+    return (key,)
+
+
+def _describe(fault: ErrorDetails, overridden: Mapping[KeyPath, str], file: str) -> str:
+    path = fault["loc"]
+    origin = next((variable for keys, variable in overridden.items() if path[: len(keys)] == keys), file)
+    if fault["type"] == "extra_forbidden":
+        problem = "unknown key" + did_you_mean(str(path[-1]), _keys_at(Settings, path[:-1]))
+    elif fault["type"] == "missing":
+        problem = "this key is required"
+    elif fault["type"] == "value_error":
+        problem = str(fault["ctx"]["error"])
+    elif fault["type"] in ("literal_error", "union_tag_invalid"):
+        context = fault["ctx"]
+        expected = str(context.get("expected") or context["expected_tags"])
+        given = str(context.get("tag", fault["input"]))
+        problem = f"{given!r} is not one of {expected}{did_you_mean(given, expected.split(chr(39))[1::2])}"
+    elif fault["type"] in ("model_type", "dict_type", "model_attributes_type"):
+        problem = "expected a table of keys"
+    elif fault["type"] == "tuple_type":
+        problem = f"expected a list, not {fault['input']!r}"
+    else:
+        problem = f"{fault['msg'].replace('Input should', 'should')}, not {fault['input']!r}"
+    return f"{origin}: {'.'.join(map(str, path))}: {problem}"
+
+
+def _keys_at(model: type[BaseModel], path: KeyPath) -> list[str]:
+    """The keys that the section at `path` takes. Steps that are names or union tags lead nowhere new."""
+    models = [model]
+    named = False
+    for step in path:
+        fields = [candidate.model_fields[str(step)] for candidate in models if step in candidate.model_fields]
+        if fields and not named:
+            models = [found for field in fields for found in _models_in(field.annotation)]
+            named = any(getattr(field.annotation, "__origin__", None) is dict for field in fields)
+        else:
+            named = False
+            models = [candidate for candidate in models if _is_tagged(candidate, step)] or models
+    return [field.alias or key for candidate in models for key, field in candidate.model_fields.items()]
+
+
+def _is_tagged(model: type[BaseModel], tag: str | int) -> bool:
+    return any(get_args(field.annotation) == (tag,) for field in model.model_fields.values())
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)

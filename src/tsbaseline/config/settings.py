@@ -1,0 +1,62 @@
+"""The whole configuration."""
+
+from pathlib import Path
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, Field, PrivateAttr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from tsbaseline.config.analyses import Analysis
+from tsbaseline.config.baselines import Baseline, Task
+from tsbaseline.config.fields import Names, Offset, Section, ZoneName
+from tsbaseline.schedule.durations import Duration
+from tsbaseline.schedule.instants import HOUR, MINUTE, SECOND
+
+
+def _tick(tick: Duration) -> Duration:
+    if not SECOND <= tick.about <= HOUR or tick.about % SECOND:
+        raise ValueError("must be a whole number of seconds from 1s to 1h")
+    return tick
+
+
+class StoreSettings(Section):
+    url: str = "duckdb:///tsbaseline.duckdb"
+    memory_limit: str | None = None
+
+
+class TableSettings(Section):
+    time: str = "ts"
+    key: Names | None = None
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TSBASELINE_", env_nested_delimiter="__", extra="forbid")
+
+    timezone: ZoneName = "UTC"
+    tick: Annotated[Offset, AfterValidator(_tick)] = Duration(micros=MINUTE)
+    store: StoreSettings = StoreSettings()
+    tables: dict[str, TableSettings] = Field(default_factory=dict)
+    tasks: dict[str, Task] = Field(default_factory=dict)
+    baselines: dict[str, Baseline] = Field(default_factory=dict)
+    analyses: dict[str, Analysis] = Field(default_factory=dict)
+
+    _file: Path | None = PrivateAttr(default=None)
+
+    @classmethod
+    def settings_customise_sources(cls, settings_cls: Any, init_settings: Any, *_: Any, **__: Any) -> tuple[Any, ...]:
+        # The loader lays the environment over the file, matching names such as a baseline's whatever their case.
+        return (init_settings,)
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    @property
+    def file(self) -> Path | None:
+        return self._file
+
+    @property
+    def folder(self) -> Path:
+        """What the paths in the configuration are relative to."""
+        return self._file.parent if self._file else Path.cwd()

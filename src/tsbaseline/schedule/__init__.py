@@ -1,0 +1,1 @@
+"""Instants, durations, time zones and cron texts."""

@@ -1,0 +1,102 @@
+"""Cron texts, stepped on the local calendar so that clock changes neither double nor drop a deadline."""
+
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
+from functools import cache, lru_cache
+from zoneinfo import ZoneInfo
+
+from tsbaseline.schedule.instants import Instant, from_wall_time, to_instant, wall_time
+
+_ALIASES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+_ONE_DAY = timedelta(days=1)
+
+
+class Cron:
+    """Five fields: minute, hour, day of month, month, weekday. Make one with `cron_for`."""
+
+    def __init__(self, text: str) -> None:
+        fields = _ALIASES.get(text.strip().lower(), text).split()
+        if len(fields) != 5:
+            raise ValueError(f"{text!r} is not a cron text of five fields, such as '0 9 * * *'")
+        self._day_fields = " ".join(["0", "0", *fields[2:]])
+        self._every_day = fields[2:] == ["*", "*", "*"]
+        if fields == ["0", "0", "*", "*", "*"]:
+            # The default schedule, spared the import that every command would pay for.
+            minutes, hours = [0], [0]
+        else:
+            minutes, hours = _minutes_and_hours(text, fields)
+        self.times_of_day = [time(hour, minute) for hour in hours for minute in minutes]
+        self._every_hour = len(hours) == 24
+
+    def between(self, start: Instant, end: Instant, zone: ZoneInfo) -> list[Instant]:
+        """The fire times in `[start, end)`."""
+        found: set[Instant] = set()
+        last_day = wall_time(end, zone).date()
+        for day in self._days(wall_time(start, zone).date() - _ONE_DAY, forward=True):
+            if day > last_day:
+                break
+            found.update(_fires_on(self, day, zone))
+        return sorted(fire for fire in found if start <= fire < end)
+
+    def next_after(self, instant: Instant, zone: ZoneInfo) -> Instant:
+        days = self._days(wall_time(instant, zone).date() - _ONE_DAY, forward=True)
+        return next(fire for day in days for fire in _fires_on(self, day, zone) if fire > instant)
+
+    def last_at_or_before(self, instant: Instant, zone: ZoneInfo) -> Instant:
+        days = self._days(wall_time(instant, zone).date(), forward=False)
+        return next(fire for day in days for fire in reversed(_fires_on(self, day, zone)) if fire <= instant)
+
+    def _days(self, first: date, *, forward: bool) -> Iterator[date]:
+        """The matching days from `first` on, in either direction."""
+        step = _ONE_DAY if forward else -_ONE_DAY
+        day = first - step
+        while True:
+            day = day + step if self._every_day else _matching_day(self._day_fields, day, forward)
+            yield day
+
+
+@cache
+def cron_for(text: str) -> Cron:
+    return Cron(text)
+
+
+def _minutes_and_hours(text: str, fields: list[str]) -> tuple[list[int], list[int]]:
+    from croniter import CroniterError, croniter
+
+    try:
+        minutes, hours = croniter.expand(" ".join(fields))[0][:2]
+        croniter(" ".join(fields), datetime(2000, 1, 1)).get_next()
+    except CroniterError as error:
+        raise ValueError(f"{text!r} is not a cron text that ever fires: {error}") from None
+    return (
+        list(range(60)) if minutes == ["*"] else sorted(minutes),
+        list(range(24)) if hours == ["*"] else sorted(hours),
+    )
+
+
+@lru_cache(maxsize=65536)
+def _matching_day(day_fields: str, day: date, forward: bool) -> date:
+    from croniter import croniter
+
+    days = croniter(day_fields, datetime.combine(day, time()))
+    found: datetime = days.get_next(datetime) if forward else days.get_prev(datetime)
+    return found.date()
+
+
+@lru_cache(maxsize=4096)
+def _fires_on(cron: Cron, day: date, zone: ZoneInfo) -> list[Instant]:
+    """A chosen hour fires once a day, even when skipped or repeated; "every hour" fires 23 or 25 times."""
+    walls = [datetime.combine(day, clock) for clock in cron.times_of_day]
+    fires = {from_wall_time(wall, zone) for wall in walls}
+    if cron._every_hour:
+        repeats = ((wall, to_instant(wall.replace(tzinfo=zone, fold=1))) for wall in walls)
+        fires.update(fire for wall, fire in repeats if wall_time(fire, zone) == wall)
+    return sorted(fires)

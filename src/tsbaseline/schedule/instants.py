@@ -1,0 +1,63 @@
+"""Instants. Inside the engine a time is a whole number of microseconds since 1970, UTC."""
+
+from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+from tsbaseline.errors import InputError, did_you_mean
+
+Instant = int
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+# Beyond any real time, with room left to add a duration without overflowing 64 bits.
+NEVER: Instant = 1 << 61
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def zone_named(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"unknown time zone {name!r}{did_you_mean(name, available_timezones())}") from None
+
+
+def to_instant(moment: datetime) -> Instant:
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+def to_datetime(instant: Instant, zone: ZoneInfo | None = None) -> datetime:
+    moment = _EPOCH + timedelta(microseconds=int(instant))
+    return moment.astimezone(zone) if zone else moment
+
+
+def wall_time(instant: Instant, zone: ZoneInfo) -> datetime:
+    """What the local clock shows, without a zone."""
+    return to_datetime(instant, zone).replace(tzinfo=None, fold=0)
+
+
+def from_wall_time(wall: datetime, zone: ZoneInfo) -> Instant:
+    """A repeated clock time means its first occurrence; a skipped one moves forward with the clocks."""
+    return to_instant(wall.replace(tzinfo=zone))
+
+
+def at_clock_time(day: date, since_midnight: int, zone: ZoneInfo) -> Instant:
+    """When the local clock shows `since_midnight` on `day`; 33 hours is 09:00 the day after."""
+    return from_wall_time(datetime.combine(day, time()) + timedelta(microseconds=since_midnight), zone)
+
+
+def parse_instant(value: str | datetime | date, zone: ZoneInfo) -> Instant:
+    """Read a time that a user typed or passed; without an offset it is local to `zone`."""
+    if isinstance(value, str):
+        try:
+            value = datetime.fromisoformat(value.strip().upper())
+        except ValueError:
+            raise InputError(
+                f"cannot read the time {value!r}; write it as 2026-03-01, 2026-03-01T09:30 or 2026-03-01T09:30Z"
+            ) from None
+    if not isinstance(value, datetime):
+        return at_clock_time(value, 0, zone)
+    return to_instant(value) if value.tzinfo else from_wall_time(value, zone)

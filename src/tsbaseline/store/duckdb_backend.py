@@ -1,0 +1,125 @@
+"""Rows in one DuckDB file.
+
+Schema `tsb_stored` holds the tables with their sequence numbers and `tsb_removed` their earlier rows. What users
+query by name are views in `main`. No table has a primary key: on large tables it costs six times the load.
+"""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from tsbaseline.errors import ConfigError, StoreError
+from tsbaseline.resources import SQL_FOLDER
+from tsbaseline.store.protocol import REMOVED_SEQ, SEQ, Range, Table, within
+from tsbaseline.store.sqltext import identifier, identifiers, literal, same
+from tsbaseline.store.tables import VIEWS
+from tsbaseline.store.workspace import open_workspace, read_only_query
+
+_STORED, _REMOVED = "tsb_stored", "tsb_removed"
+_MARKS = "tsb_meta.marks"
+
+
+class DuckDBBackend:
+    def __init__(self, path: Path | None, *, timezone: str, read_only: bool, memory_limit: str | None) -> None:
+        self.path = path
+        if read_only and path and not path.exists():
+            # Reading must not leave a file behind: an absent store reads as an empty one.
+            path, read_only = None, False
+        try:
+            if path:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            self.db = open_workspace(path, timezone=timezone, read_only=read_only, memory_limit=memory_limit)
+        except (duckdb.ParserException, duckdb.InvalidInputException) as error:
+            raise ConfigError(f"store.memory_limit: {error}") from None
+        except (duckdb.Error, OSError) as error:
+            if "lock" in str(error):
+                raise StoreError(f"{path} is in use by another process; try again when that has ended") from None
+            raise StoreError(f"cannot open {path}: {error}") from None
+        if not self.db.execute("SELECT 1 FROM duckdb_schemas() WHERE schema_name = 'tsb_meta'").fetchall():
+            with self.atomic():
+                self.db.execute(
+                    f"""CREATE SCHEMA {_STORED}; CREATE SCHEMA {_REMOVED}; CREATE SCHEMA tsb_meta;
+                    CREATE TABLE {_MARKS} (name VARCHAR, value VARCHAR)"""
+                )
+
+    def define(self, table: Table, before: Table | None) -> None:
+        name = identifier(table.name)
+        for schema, numbers in ((_STORED, [SEQ]), (_REMOVED, [SEQ, REMOVED_SEQ])):
+            columns = {**table.columns, **dict.fromkeys(numbers, "BIGINT")}
+            if before is None:
+                listed = ", ".join(f"{identifier(column)} {kind}" for column, kind in columns.items())
+                self.db.execute(f"CREATE TABLE {schema}.{name} ({listed})")
+                continue
+            for column, kind in table.columns.items():
+                if column not in before.columns:
+                    self.db.execute(f"ALTER TABLE {schema}.{name} ADD COLUMN {identifier(column)} {kind}")
+                elif kind != before.columns[column]:
+                    self.db.execute(f"ALTER TABLE {schema}.{name} ALTER COLUMN {identifier(column)} TYPE {kind}")
+        shown = identifiers(column for column in table.columns if not column.startswith("_"))
+        verb = "CREATE OR REPLACE" if before else "CREATE"
+        self.db.execute(f"{verb} VIEW main.{name} AS SELECT {shown} FROM {_STORED}.{name}")
+        for view in (view for view, source in VIEWS.items() if source == table.name):
+            text = (SQL_FOLDER / "views" / f"{view}.sql").read_text(encoding="utf-8")
+            self.db.execute(f"CREATE OR REPLACE VIEW main.{view} AS {text}")
+
+    def drop(self, table: Table) -> None:
+        name = identifier(table.name)
+        self.db.execute(f"DROP VIEW main.{name}; DROP TABLE {_STORED}.{name}; DROP TABLE {_REMOVED}.{name}")
+
+    def scan(self, table: Table, columns: Sequence[str], ranges: Sequence[Range], *, removed: bool) -> str:
+        source = f"{_REMOVED if removed else _STORED}.{identifier(table.name)}"
+        return f"(SELECT {identifiers(columns)} FROM {source} WHERE {within(ranges)})"
+
+    def apply(self, table: Table, seq: int, *, add: str | None, retire: str | None, ranges: Sequence[Range]) -> int:
+        name = identifier(table.name)
+        if retire:
+            # Without a key only the whole row tells one from another.
+            match = same([*table.columns, SEQ] if table.key is None else table.identity, "stored", "old")
+            self.db.execute(
+                f"""INSERT INTO {_REMOVED}.{name} BY NAME SELECT *, {seq} AS {REMOVED_SEQ} FROM {retire};
+                DELETE FROM {_STORED}.{name} stored
+                WHERE {within(ranges)} AND EXISTS (SELECT 1 FROM {retire} old WHERE {match})"""
+            )
+        if not add:
+            return 0
+        inserted = self.db.execute(f"INSERT INTO {_STORED}.{name} BY NAME SELECT *, {seq} AS {SEQ} FROM {add}")
+        return int(inserted.fetchall()[0][0])
+
+    def read_marks(self) -> dict[str, Any]:
+        return {name: json.loads(value) for name, value in self.db.execute(f"FROM {_MARKS}").fetchall()}
+
+    def write_marks(self, marks: Mapping[str, Any]) -> None:
+        rows = ", ".join(
+            f"({literal(name)}, {'NULL' if value is None else literal(json.dumps(value))})"
+            for name, value in marks.items()
+        )
+        self.db.execute(
+            f"""MERGE INTO {_MARKS} USING (VALUES {rows}) AS new(name, value) USING (name)
+            WHEN MATCHED AND new.value IS NULL THEN DELETE
+            WHEN MATCHED THEN UPDATE SET value = new.value
+            WHEN NOT MATCHED AND new.value IS NOT NULL THEN INSERT"""
+        )
+
+    @contextmanager
+    def atomic(self) -> Iterator[None]:
+        self.db.execute("BEGIN")
+        try:
+            yield
+        except BaseException:
+            self.db.execute("ROLLBACK")
+            raise
+        try:
+            self.db.execute("COMMIT")
+        except duckdb.Error as error:
+            raise StoreError(f"cannot write {self.path}: {error}") from None
+
+    def query(self, sql: str) -> AbstractContextManager[DuckDBPyConnection]:
+        return read_only_query(self.db, sql)
+
+    def close(self) -> None:
+        self.db.close()

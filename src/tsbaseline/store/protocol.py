@@ -1,0 +1,87 @@
+"""What a database must do to keep tsbaseline's rows. It needs no transactions, updates or joins."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from duckdb import DuckDBPyConnection
+
+from tsbaseline.schedule.instants import Instant
+from tsbaseline.store.sqltext import identifier, timestamp
+
+# The number of the write that stored a row, and of the write that replaced or removed it.
+SEQ = "_seq"
+REMOVED_SEQ = "_removed_seq"
+
+
+@dataclass(frozen=True)
+class Table:
+    """A series. `columns` maps names to DuckDB types; those that start with `_` are hidden from users.
+
+    With a `key`, a row replaces the one with the same time and key. Without one, every row is kept.
+    `owner` names the part of the product that writes a derived table; input tables have none.
+    """
+
+    name: str
+    columns: Mapping[str, str]
+    time: str = "ts"
+    key: tuple[str, ...] | None = None
+    owner: str | None = None
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return (self.time, *(self.key or ()))
+
+
+@dataclass(frozen=True)
+class Range:
+    """`start <= column < end`, on a time column or a sequence number. A missing bound is open."""
+
+    column: str
+    start: Instant | None = None
+    end: Instant | None = None
+
+    def sql(self) -> str:
+        bound = str if self.column in (SEQ, REMOVED_SEQ) else timestamp
+        limits = ((">=", self.start), ("<", self.end))
+        tests = [f"{identifier(self.column)} {test} {bound(value)}" for test, value in limits if value is not None]
+        return " AND ".join(tests) or "true"
+
+
+def within(ranges: Sequence[Range]) -> str:
+    return " AND ".join(part.sql() for part in ranges) or "true"
+
+
+class Backend(Protocol):
+    """Relations cross this interface as SQL text that is valid in `db`."""
+
+    db: DuckDBPyConnection
+
+    def define(self, table: Table, before: Table | None) -> None:
+        """Create the table, or add and widen columns so that `before` becomes `table`."""
+
+    def drop(self, table: Table) -> None: ...
+
+    def scan(self, table: Table, columns: Sequence[str], ranges: Sequence[Range], *, removed: bool) -> str:
+        """The current rows within all `ranges`, or those that were replaced or removed."""
+
+    def apply(self, table: Table, seq: int, *, add: str | None, retire: str | None, ranges: Sequence[Range]) -> int:
+        """Move the stored rows `retire`, which lie within `ranges`, to the removed ones; then store `add`.
+
+        Returns how many rows were added.
+        """
+
+    def read_marks(self) -> dict[str, Any]:
+        """Small named JSON values: the format version, table definitions, sequence numbers and progress."""
+
+    def write_marks(self, marks: Mapping[str, Any]) -> None:
+        """A value of None removes the mark."""
+
+    def atomic(self) -> AbstractContextManager[None]:
+        """Group writes where the database can. Callers must not rely on it: they write their progress last."""
+
+    def query(self, sql: str) -> AbstractContextManager[DuckDBPyConnection]:
+        """Run one user's SELECT over the tables and views by their names, unable to write or reach files."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,212 @@
+"""Tables, repeatable writes, sequence numbers and progress marks, the same on every backend."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import asdict, replace
+from itertools import count
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from tsbaseline.errors import StoreError
+from tsbaseline.store.migrations import bring_up_to_date
+from tsbaseline.store.protocol import REMOVED_SEQ, SEQ, Backend, Range, Table
+from tsbaseline.store.sqltext import identifier, same
+from tsbaseline.store.tables import BUILT_IN
+
+_DEFINITION = "table:"
+_LAST_SEQ = "seq:"
+
+
+class Store:
+    """Queries passed in, and relations handed out, are SQL text for `db`, a DuckDB connection."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self.db: DuckDBPyConnection = backend.db
+        self._scratch_names = count()
+        self._in_atomic = False
+        try:
+            bring_up_to_date(backend)
+            self._load()
+            with self.atomic():
+                for table in BUILT_IN:
+                    self.define(table)
+        except BaseException:
+            backend.close()
+            raise
+
+    def _load(self) -> None:
+        self._marks = self.backend.read_marks()
+        self.tables: dict[str, Table] = {
+            value["name"]: Table(**value | {"key": None if value["key"] is None else tuple(value["key"])})
+            for name, value in self._marks.items()
+            if name.startswith(_DEFINITION)
+        }
+
+    def mark(self, name: str) -> Any:
+        return self._marks.get(name)
+
+    def marks(self, prefix: str) -> dict[str, Any]:
+        return {name.removeprefix(prefix): value for name, value in self._marks.items() if name.startswith(prefix)}
+
+    def set_marks(self, marks: Mapping[str, Any]) -> None:
+        """Values are JSON; None removes a mark."""
+        changed = {name: value for name, value in marks.items() if self._marks.get(name) != value}
+        if changed:
+            self.backend.write_marks(changed)
+        for name, value in changed.items():
+            if value is None:
+                del self._marks[name]
+            else:
+                self._marks[name] = value
+
+    def last_seq(self, name: str) -> int:
+        """The number of the last write that changed the table; 0 if none has. It never goes back."""
+        return int(self._marks.get(_LAST_SEQ + name, 0))
+
+    def define(self, table: Table) -> Table:
+        """Create a table, or add columns to it and change their types. Columns that it has stay."""
+        before = self.tables.get(table.name)
+        if before:
+            if (before.time, before.key) != (table.time, table.key):
+                raise StoreError(f"table {table.name} is stored with time {before.time!r} and key {before.key}")
+            table = replace(table, columns={**before.columns, **table.columns})
+        if table != before:
+            with self.atomic():
+                self.backend.define(table, before)
+                self.set_marks({_DEFINITION + table.name: asdict(table)})
+                self.tables[table.name] = table
+        return table
+
+    def drop(self, name: str) -> None:
+        with self.atomic():
+            self.backend.drop(self.tables.pop(name))
+            self.set_marks({_DEFINITION + name: None, _LAST_SEQ + name: self.last_seq(name) + 1})
+
+    def scan(self, name: str, *ranges: Range, columns: Sequence[str] | None = None, removed: bool = False) -> str:
+        """A relation of the rows within all `ranges`. Name the columns you need; `_seq` is one of them.
+
+        With `removed`, the rows that were replaced or removed; `_removed_seq` says by which write.
+        """
+        table = self.tables[name]
+        everything = [*table.columns, SEQ, *([REMOVED_SEQ] if removed else [])]
+        return self.backend.scan(table, columns or everything, ranges, removed=removed)
+
+    def write(self, name: str, query: str, *ranges: Range, replacing: str | None = None) -> int:
+        """Store the rows of `query`, matched to columns by name, and return how many rows changed.
+
+        In a keyed table the rows must differ in time or key; one equal to the stored row changes nothing.
+        `replacing` is a condition on stored rows within `ranges`: those that meet it and are not written
+        again are removed. New rows must lie within `ranges` too.
+        """
+        table = self.tables[name]
+        given = set(self.db.sql(query).columns)
+        if unknown := given - set(table.columns):
+            raise StoreError(f"table {name} has no column {min(unknown)!r}")
+        values = ", ".join(
+            f"CAST({identifier(column) if column in given else 'NULL'} AS {kind}) AS {identifier(column)}"
+            for column, kind in table.columns.items()
+        )
+        rows = f"(SELECT {values} FROM ({query}))"
+        with self.atomic():
+            if (table.key is None and replacing is None) or not self._holds_rows(name, ranges):
+                return self._apply(table, rows, None, ranges)
+            if table.key is None:
+                stale = f"SELECT * FROM {self.scan(name, *ranges)} WHERE {replacing}"
+                with self.scratch(f"SELECT * FROM {rows}") as new, self.scratch(stale) as retired:
+                    return self._apply(table, new, retired, ranges)
+            with self.scratch(f"SELECT * FROM {rows}") as new:
+                return self._upsert(table, new, list(ranges), replacing)
+
+    def remove(self, name: str, *ranges: Range, where: str = "true") -> int:
+        with self.atomic(), self.scratch(f"SELECT * FROM {self.scan(name, *ranges)} WHERE {where}") as retired:
+            return self._apply(self.tables[name], None, retired, ranges)
+
+    def _upsert(self, table: Table, new: str, ranges: list[Range], replacing: str | None) -> int:
+        if replacing is None:
+            time = identifier(table.time)
+            first, last = self.row(f"SELECT epoch_us(min({time})), epoch_us(max({time})) FROM {new}")
+            if first is None:
+                return 0
+            ranges.append(Range(table.time, first, last + 1))
+        stored = self.scan(table.name, *ranges)
+        touched = f"""SELECT * FROM {stored} stored WHERE ({replacing or "false"})
+            OR EXISTS (SELECT 1 FROM {new} new WHERE {same(table.identity, "stored", "new")})"""
+        with self.scratch(touched) as old:
+            if not self.value(f"SELECT count(*) FROM {old}"):
+                return self._apply(table, new, None, ranges)
+            equal = same(table.columns, "old", "new")
+            with self.scratch(f"SELECT * FROM {old} old ANTI JOIN {new} new ON {equal}") as retired:
+                return self._apply(table, f"(SELECT * FROM {new} new ANTI JOIN {old} old ON {equal})", retired, ranges)
+
+    def _apply(self, table: Table, add: str | None, retire: str | None, ranges: Sequence[Range]) -> int:
+        seq = self.last_seq(table.name) + 1
+        retired = int(self.value(f"SELECT count(*) FROM {retire}")) if retire else 0
+        added = self.backend.apply(table, seq, add=add, retire=retire if retired else None, ranges=ranges)
+        if added or retired:
+            self.set_marks({_LAST_SEQ + table.name: seq})
+        return max(added, retired)
+
+    def _holds_rows(self, name: str, ranges: Sequence[Range]) -> bool:
+        if not self.last_seq(name):
+            return False
+        return not ranges or bool(self.value(f"SELECT 1 FROM {self.scan(name, *ranges, columns=[SEQ])} LIMIT 1"))
+
+    @contextmanager
+    def atomic(self) -> Iterator[None]:
+        """Group writes. Not every backend can undo them, so write progress last. Nested uses join the outer."""
+        if self._in_atomic:
+            yield
+            return
+        self._in_atomic = True
+        try:
+            with self.backend.atomic():
+                yield
+        except BaseException:
+            self._load()
+            raise
+        finally:
+            self._in_atomic = False
+
+    @contextmanager
+    def scratch(self, query: str) -> Iterator[str]:
+        """The name of a temporary table that holds the rows of `query`."""
+        name = f"_scratch_{next(self._scratch_names)}"
+        self.db.execute(f"CREATE TEMP TABLE {name} AS {query}")
+        try:
+            yield name
+        except BaseException:
+            # A failed transaction takes no more statements, and its rollback drops the table.
+            if not self._in_atomic:
+                self.db.execute(f"DROP TABLE IF EXISTS {name}")
+            raise
+        self.db.execute(f"DROP TABLE {name}")
+
+    @contextmanager
+    def lent(self, frame: Any) -> Iterator[str]:
+        """The name under which SQL can read a polars frame or an Arrow table."""
+        name = f"_frame_{next(self._scratch_names)}"
+        self.db.register(name, frame)
+        try:
+            yield name
+        except BaseException:
+            if not self._in_atomic:
+                self.db.unregister(name)
+            raise
+        self.db.unregister(name)
+
+    def row(self, query: str) -> tuple[Any, ...]:
+        """The first row of a query, or an empty tuple."""
+        rows = self.db.execute(query).fetchall()
+        return rows[0] if rows else ()
+
+    def value(self, query: str) -> Any:
+        return next(iter(self.row(query)), None)
+
+    def query(self, sql: str) -> AbstractContextManager[DuckDBPyConnection]:
+        """A user's read-only query, executed; fetch from the connection inside the `with` block."""
+        return self.backend.query(sql)
+
+    def close(self) -> None:
+        self.backend.close()

@@ -1,0 +1,122 @@
+"""The tables that every store has."""
+
+from tsbaseline.store.protocol import Table
+
+TIME = "TIMESTAMP WITH TIME ZONE"
+TEXT = "VARCHAR"
+
+# How far baselines have been evaluated: {"until": instant, ...}.
+BASELINES_MARK = "baselines"
+
+TASK_RUNS = Table(
+    "task_runs",
+    {
+        "task": TEXT,
+        "business_time": TIME,
+        "attempt": "BIGINT",
+        "status": TEXT,
+        "started_at": TIME,
+        "ended_at": TIME,
+        "kind": TEXT,
+        "run_id": TEXT,
+        "shard": TEXT,
+        "queued_at": TIME,
+        "max_attempts": "BIGINT",
+        "recorded_at": TIME,
+        # Set when the business time came as a date: each baseline reads that date in its own zone.
+        "business_date": "DATE",
+    },
+    time="business_time",
+    key=("task", "run_id", "shard", "attempt"),
+)
+
+# The rows of one task with one `ts` are its whole list of upstreams; a NULL upstream makes the list empty.
+DEPENDENCIES = Table("dependencies", {"task": TEXT, "upstream": TEXT, "offset": TEXT, "ts": TIME})
+
+BASELINE_INSTANCES = Table(
+    "baseline_instances",
+    {
+        "baseline": TEXT,
+        "business_time": TIME,
+        "period_end": TIME,
+        "planned_at": TIME,
+        "warn_at": TIME,
+        "commit_at": TIME,
+        "closes_at": TIME,
+        "_settings": TEXT,
+        "_graph_seq": "BIGINT",
+    },
+    time="business_time",
+    key=("baseline",),
+    owner="baselines",
+)
+
+MONITORING_POINTS = Table(
+    "monitoring_points",
+    {
+        "baseline": TEXT,
+        "business_time": TIME,
+        "task": TEXT,
+        "predicted_runtime_s": "DOUBLE",
+        "warn_at": TIME,
+        "commit_at": TIME,
+        "latest_start_warn": TIME,
+        "latest_start_commit": TIME,
+        "task_business_time": TIME,
+    },
+    time="business_time",
+    key=("baseline", "task"),
+    owner="baselines",
+)
+
+BASELINE_STATUS = Table(
+    "baseline_status",
+    {
+        "ts": TIME,
+        "baseline": TEXT,
+        "business_time": TIME,
+        "status": TEXT,
+        "estimated_finish": TIME,
+        "historical_finish": TIME,
+        "warn_at": TIME,
+        "commit_at": TIME,
+        "slack_s": "DOUBLE",
+        "blocking_task": TEXT,
+        "finished_at": TIME,
+    },
+    key=("baseline", "business_time"),
+    owner="baselines",
+)
+
+EVENTS = Table(
+    "events",
+    {
+        "id": TEXT,
+        "ts": TIME,
+        "source": TEXT,
+        "business_time": TIME,
+        "kind": TEXT,
+        "task": TEXT,
+        "severity": TEXT,
+        "state": TEXT,
+        "recovered_at": TIME,
+        "message": TEXT,
+        # Whether it is meant to be sent, and to which channels (a JSON list; NULL when none).
+        "alert": "BOOLEAN",
+        "recipients": TEXT,
+    },
+    key=("id",),
+    owner="events",
+)
+
+CONFIG_HISTORY = Table(
+    "config_history",
+    {"ts": TIME, "kind": TEXT, "name": TEXT, "revision": "BIGINT", "change": TEXT, "changed": TEXT, "settings": TEXT},
+    key=("kind", "name", "revision"),
+    owner="configuration",
+)
+
+BUILT_IN = [TASK_RUNS, DEPENDENCIES, BASELINE_INSTANCES, MONITORING_POINTS, BASELINE_STATUS, EVENTS, CONFIG_HISTORY]
+
+# Each view is `sql/views/NAME.sql`, over the one table named here.
+VIEWS = {"baseline_current": BASELINE_STATUS.name}
