@@ -16,6 +16,7 @@ from tsbaseline.store.tables import BUILT_IN
 
 _DEFINITION = "table:"
 _LAST_SEQ = "seq:"
+_DROPPED_SEQ = "dropped:"
 
 
 class Store:
@@ -65,6 +66,10 @@ class Store:
         """The number of the last write that changed the table; 0 if none has. It never goes back."""
         return int(self._marks.get(_LAST_SEQ + name, 0))
 
+    def dropped_seq(self, name: str) -> int:
+        """The number of the write that last dropped the table, removed rows and all; 0 if none has."""
+        return int(self._marks.get(_DROPPED_SEQ + name, 0))
+
     def define(self, table: Table) -> Table:
         """Create a table, or add columns to it and change their types. Columns that it has stay."""
         before = self.tables.get(table.name)
@@ -82,7 +87,8 @@ class Store:
     def drop(self, name: str) -> None:
         with self.atomic():
             self.backend.drop(self.tables.pop(name))
-            self.set_marks({_DEFINITION + name: None, _LAST_SEQ + name: self.last_seq(name) + 1})
+            seq = self.last_seq(name) + 1
+            self.set_marks({_DEFINITION + name: None, _LAST_SEQ + name: seq, _DROPPED_SEQ + name: seq})
 
     def scan(self, name: str, *ranges: Range, columns: Sequence[str] | None = None, removed: bool = False) -> str:
         """A relation of the rows within all `ranges`. Name the columns you need; `_seq` is one of them.

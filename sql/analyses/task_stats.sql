@@ -1,0 +1,34 @@
+-- Each successful run of one task, beside the mean runtime of the 7 scheduled successes before it.
+WITH runs AS (
+    SELECT
+        *,
+        epoch_us(ended_at) - epoch_us(started_at) AS runtime_us,
+        -- NULL for a run that feeds no average: manual, backfill, or without a start.
+        CASE WHEN kind = 'scheduled' THEN runtime_us END AS sample_us
+    FROM (SELECT business_time, run_id, attempt, kind, started_at, ended_at, recorded_at FROM window_rows)
+),
+
+placed AS (
+    -- How many samples come before this run. A rerun by hand comes before the scheduled run of its
+    -- business time, so both are held against the same average.
+    SELECT *, count(sample_us) OVER earlier AS place
+    FROM runs
+    WINDOW earlier AS (
+        ORDER BY business_time, kind = 'scheduled', ended_at, attempt, run_id, started_at
+        ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+    )
+)
+
+SELECT
+    ended_at AS ts,
+    business_time,
+    attempt,
+    runtime_us / 1e6 AS runtime_s,
+    -- Whole microseconds add up exactly, so the mean is the same however the runs were batched.
+    sum(sample_us) OVER last_7 / count(sample_us) OVER last_7 / 1e6 AS avg_runtime_s,
+    runtime_s / nullif(avg_runtime_s, 0) AS slowdown_ratio,
+    run_id,
+    kind,
+    recorded_at
+FROM placed
+WINDOW last_7 AS (ORDER BY place RANGE BETWEEN 7 PRECEDING AND 1 PRECEDING)

@@ -1,0 +1,123 @@
+"""What changed since an analysis last ran: rows that were written, removed, or reached by the clock."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from tsbaseline.analyses.source import RECORDED_AT, Clock, Source, is_stamped
+from tsbaseline.progress import Progress
+from tsbaseline.schedule.instants import DAY, NEVER, Instant
+from tsbaseline.store import Range
+from tsbaseline.store.sqltext import identifier
+
+# How many rows or windows are worked on at once. It bounds the memory of a catch-up.
+BATCH_ROWS = 1_000_000
+_BUCKETS = 1024
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Changed rows that lie close together; all are within `[start, end)`."""
+
+    rows: str
+    start: Instant
+    end: Instant
+    # Set when these are all the ready rows of the source.
+    is_everything: bool
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    start: Instant
+    end: Instant
+    rows: int
+
+
+@dataclass(frozen=True)
+class Changes:
+    """A corrected row is here twice, as it was and as it is. Rows that changed nothing may be here too."""
+
+    source: Source
+    clock: Clock
+    # The clock and the source's last write when the results were last whole. `since` is None if they never were.
+    since: Clock | None
+    seq: int
+    # Where the clock may have brought rows, or after a rewind taken them away, up to; None if it cannot have.
+    passed: Clock | None
+    # False when results that are stored stay as they are.
+    recalculates: bool
+    progress: Progress
+
+    def rows(self, *ranges: Range) -> str:
+        source = self.source
+        if self.since is None:
+            return source.ready(self.clock, *ranges)
+        horizon = max(self.clock.horizon, self.passed.horizon) if self.passed else self.clock.horizon
+        parts = []
+        if self.seq != source.store.last_seq(source.table.name):
+            parts.append(source.written_since(self.seq, Range(source.time, end=horizon), *ranges))
+        if self.passed:
+            parts.append(source.current(Range(source.time, self.since.horizon, horizon), *ranges))
+        if self.passed and is_stamped(source.table):
+            recorded = Range(RECORDED_AT, self.since.until + 1, self.passed.until + 1)
+            parts.append(source.current(Range(source.time, end=self.since.horizon), recorded, *ranges))
+        return f"({' UNION ALL '.join(parts)})" if parts else f"(FROM {source.ready(self.clock, *ranges)} LIMIT 0)"
+
+    def slices(self, column: str, cut_at: Callable[[Instant], Instant] = int) -> Iterator[Slice]:
+        """The rows in order of a time column, about `BATCH_ROWS` at a time.
+
+        `cut_at` moves a cut back to the start of its window, so that no window is computed twice.
+        """
+        rows = self.rows()
+        time = identifier(column)
+        start, last, total = self.source.store.row(
+            f"SELECT epoch_us(min({time})), epoch_us(max({time})), count({time}) FROM {rows}"
+        )
+        if not total:
+            return
+        stretches = self._split(column, _Stretch(start, last + 1, total), cut_at)
+        done = 0
+        for stretch in stretches:
+            part = Range(column, stretch.start, stretch.end)
+            alone = len(stretches) == 1
+            yield Slice(rows if alone else self.rows(part), stretch.start, stretch.end, alone and self.since is None)
+            done += stretch.rows
+            self.progress(self.source.definition.name, done, total)
+
+    def _split(self, column: str, whole: _Stretch, cut_at: Callable[[Instant], Instant]) -> list[_Stretch]:
+        # A late row far from the others gets a slice of its own, or all history between them would be read.
+        far = max(DAY, (whole.end - whole.start) // 8) if self.since else NEVER
+        if whole.rows <= BATCH_ROWS and whole.end - whole.start <= far:
+            return [whole]
+        first, *rest = self._histogram(column, whole)
+        stretches = [first]
+        for bucket in rest:
+            last = stretches.pop()
+            is_full = last.rows + bucket.rows > BATCH_ROWS
+            if (is_full or bucket.start - last.end > far) and (cut := cut_at(bucket.start)) > last.start:
+                stretches.append(_Stretch(last.start, min(cut, last.end), last.rows))
+                stretches.append(_Stretch(cut if cut < last.end else bucket.start, bucket.end, bucket.rows))
+            else:
+                stretches.append(_Stretch(last.start, bucket.end, last.rows + bucket.rows))
+        return stretches
+
+    def _histogram(self, column: str, whole: _Stretch) -> Iterator[_Stretch]:
+        width = (whole.end - whole.start) // _BUCKETS + 1
+        rows = self.rows(Range(column, whole.start, whole.end))
+        for start, last, count in self.source.store.db.execute(
+            f"""SELECT min(time), max(time), count(*) FROM (SELECT epoch_us({identifier(column)}) AS time FROM {rows})
+            GROUP BY (time - ({whole.start})) // {width} ORDER BY 1"""
+        ).fetchall():
+            bucket = _Stretch(start, last + 1, count)
+            yield from self._histogram(column, bucket) if count > BATCH_ROWS and last > start else [bucket]
+
+
+def first_unready(source: Source, clock: Clock) -> tuple[Instant | None, Instant | None]:
+    """The earliest time beyond the horizon, and the earliest `recorded_at` still to come."""
+
+    def earliest(column: str, start: Instant) -> str:
+        rows = source.store.scan(source.table.name, Range(column, start), columns=[column])
+        return f"epoch_us((FROM {rows} ORDER BY 1 LIMIT 1))"
+
+    recorded = earliest(RECORDED_AT, clock.until + 1) if is_stamped(source.table) else "NULL"
+    time, recorded_at = source.store.row(f"SELECT {earliest(source.time, clock.horizon)}, {recorded}")
+    return time, recorded_at

@@ -1,0 +1,112 @@
+"""The built-in and the configured analyses, each made whole: overrides applied and SQL files read."""
+
+import tomllib
+from dataclasses import dataclass
+from functools import cache, cached_property
+from hashlib import sha256
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from tsbaseline.analyses.statements import Statement, parse_condition, parse_query
+from tsbaseline.config.analyses import Analysis, TriggerSettings
+from tsbaseline.config.settings import Settings
+from tsbaseline.errors import ConfigError
+from tsbaseline.resources import SQL_FOLDER
+
+_BUILT_IN_FILE = SQL_FOLDER / "analyses" / "analyses.toml"
+_MOST_SQL_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    options: Analysis
+    source: str
+    trigger: TriggerSettings
+    sql: str
+    zone: ZoneInfo
+    # For messages: the file that holds the section, and the one that holds the query if that is another.
+    file: str
+    sql_file: str | None
+
+    @property
+    def output(self) -> str:
+        return self.options.into or self.name
+
+    @property
+    def owner(self) -> str:
+        return f"analysis {self.name}"
+
+    @property
+    def state_owner(self) -> str:
+        return f"the trigger of {self.owner}"
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes whenever the results could."""
+        options = self.options.model_dump_json(exclude={"enabled", "sql", "sql_file"}, exclude_defaults=True)
+        return sha256(f"{options}\n{self.zone.key}\n{self.sql}".encode()).hexdigest()[:32]
+
+    @property
+    def query(self) -> Statement:
+        return parse_query(self.sql, self.sql_file or f"{self.file}: sql")
+
+    def condition(self, key: str, text: str) -> Statement:
+        return parse_condition(text, f"{self.file}: {key}")
+
+    def mistake(self, key: str, problem: str) -> ConfigError:
+        return ConfigError(f"{self.file}: {key}: {problem}")
+
+
+@cache
+def built_in() -> dict[str, Analysis]:
+    sections = tomllib.loads(_BUILT_IN_FILE.read_text(encoding="utf-8"))["analyses"]
+    return {
+        name: Analysis(**keys | {"sql_file": str(_BUILT_IN_FILE.parent / keys["sql_file"])})
+        for name, keys in sections.items()
+    }
+
+
+def configured(settings: Settings) -> dict[str, Analysis]:
+    """Every analysis by name, the built-in ones first."""
+    stock = built_in()
+    return stock | {
+        name: _overridden(stock[name], given) if name in stock else given for name, given in settings.analyses.items()
+    }
+
+
+def _overridden(stock: Analysis, given: Analysis) -> Analysis:
+    keys = {key: getattr(given, key) for key in given.model_fields_set}
+    if given.sql:
+        keys["sql_file"] = None
+    if given.trigger and stock.trigger and given.trigger.kind == stock.trigger.kind:
+        keys["trigger"] = stock.trigger.model_copy(
+            update={key: getattr(given.trigger, key) for key in given.trigger.model_fields_set}
+        )
+    return stock.model_copy(update=keys)
+
+
+def define(name: str, options: Analysis, settings: Settings) -> Definition:
+    file = str(settings.file or "configuration")
+    if options.source is None or options.trigger is None:
+        raise ConfigError(f"{file}: {'trigger' if options.source else 'source'}: this key is required")
+    if options.sql_file:
+        path = settings.folder / options.sql_file
+        sql, sql_file = _read_sql(path), str(path)
+    elif options.sql:
+        sql, sql_file = options.sql, None
+    else:
+        raise ConfigError(f"{file}: give either sql or sql_file")
+    zone = ZoneInfo(options.timezone or settings.timezone)
+    return Definition(name, options, options.source, options.trigger, sql, zone, file, sql_file)
+
+
+def _read_sql(path: Path) -> str:
+    try:
+        if path.stat().st_size > _MOST_SQL_BYTES:
+            raise ConfigError(f"{path}: larger than the limit of {_MOST_SQL_BYTES >> 20} MB")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path}: not UTF-8 text; save it as UTF-8") from None

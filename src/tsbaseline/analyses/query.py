@@ -1,0 +1,132 @@
+"""Run a query that was written for one window over many: as one LATERAL subquery, or else window by window."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from tsbaseline.analyses.other_tables import OtherTables, Reader
+from tsbaseline.analyses.relations import leading, matching, no_rows, spelled
+from tsbaseline.analyses.statements import WINDOW_BOUNDS, WINDOW_ROWS, enclosed
+from tsbaseline.analyses.triggers.interface import WINDOW_COLUMNS, Batch, Trigger
+from tsbaseline.errors import QueryError
+from tsbaseline.store.sqltext import identifier, identifiers
+from tsbaseline.store.tables import TIME
+
+RESULT_TIMES = ("ts", "window_start", "window_end")
+
+
+@dataclass(frozen=True)
+class Query:
+    trigger: Trigger
+    others: OtherTables
+    # LATERAL refuses PIVOT, USING SAMPLE and a computed LIMIT.
+    one_by_one: bool
+    # Beside an aggregate, a partition column binds only as the window's value and not as a column of its rows.
+    rows_show_partition: bool
+    # What the user's query returns.
+    returned: dict[str, str]
+
+    @classmethod
+    def bind(cls, trigger: Trigger, others: OtherTables) -> "Query":
+        """Find the fastest way in which the query can run. It reads no rows, so the tables need not exist."""
+        source, key = trigger.source, dict(trigger.layout.key)
+        windows = no_rows({**source.types(source.partition), **key, **WINDOW_COLUMNS, "_window": "BIGINT"})
+        rows = no_rows({**source.types(source.columns), **key, "_window": "BIGINT"})
+        mistakes: list[QueryError] = []
+        for one_by_one in (False, True):
+            for rows_show_partition in (True, False) if source.partition else (True,):
+                query = cls(trigger, others, one_by_one, rows_show_partition, {})
+                joined = query._joined(
+                    windows, rows, lambda table, names: no_rows({name: table.columns[name] for name in names})
+                )
+                try:
+                    return replace(query, returned=others.query.bind(source.store.db, f"SELECT _q.* FROM {joined}"))
+                except QueryError as mistake:
+                    mistakes.append(mistake)
+        # The first may only be about a partition column that a later way would have found.
+        raise next((mistake for mistake in mistakes if "GROUP BY" not in str(mistake)), mistakes[0])
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The columns of the output table."""
+        source = self.trigger.source
+        if taken := next((name for name in source.partition if name.lower() in RESULT_TIMES), None):
+            raise source.definition.mistake("partition_by", f"every result already has a column {taken!r}")
+        self._times()
+        return {**dict.fromkeys(RESULT_TIMES, TIME), **source.types(source.partition), **self._own_columns()}
+
+    def _own_columns(self) -> dict[str, str]:
+        if not self.trigger.layout.results_are_rows:
+            for name in RESULT_TIMES:
+                if spelled(name, self.returned):
+                    raise self.others.query.mistake(f"every result already has a column {name!r}; rename yours")
+        given = [*RESULT_TIMES, *WINDOW_BOUNDS, *self.trigger.source.partition]
+        return {
+            # A bare NULL has a type that no table can hold.
+            name: kind.replace('"NULL"', "INTEGER")
+            for name, kind in self.returned.items()
+            if not spelled(name, given) and not name.startswith("(SELECT _w")
+        }
+
+    def _times(self) -> list[str]:
+        """The SQL of `ts`, `window_start` and `window_end`."""
+        times = ["_w._ts", "_w._wstart", "_w._wend"]
+        source = self.trigger.source
+        for name in self.trigger.layout.returns:
+            found = spelled(name, self.returned) or (spelled("ts", self.returned) if name == source.time else None)
+            if not found or self.returned[found] != source.table.columns[name]:
+                raise self.others.query.mistake(f"select {name} as it is, so that each result says which row it is for")
+            if name == source.time:
+                times = [f"_q.{identifier(found)}"] * len(times)
+        return times
+
+    @contextmanager
+    def results(self, batch: Batch) -> Iterator[str]:
+        """A table of the batch's results, with the columns of the output table."""
+        store = self.trigger.source.store
+        if not self.one_by_one:
+            with store.scratch(self._results(batch.windows, batch.rows, batch.keep)) as results:
+                yield results
+            return
+        with (
+            store.scratch(f"SELECT *, row_number() OVER () AS _window FROM {batch.windows}") as windows,
+            store.scratch(
+                f"""SELECT _rows.*, _window FROM {batch.rows} _rows
+                JOIN {windows} _w ON {matching(self._key, "_rows", "_w")} ORDER BY _window"""
+            ) as rows,
+            store.scratch(f"FROM {no_rows(self.columns)}") as results,
+        ):
+            for number in range(1, store.value(f"SELECT count(*) FROM {windows}") + 1):
+                window, its_rows = (f"(FROM {table} WHERE _window = {number})" for table in (windows, rows))
+                store.db.execute(f"INSERT INTO {results} {self._results(window, its_rows, batch.keep)}")
+            yield results
+
+    @property
+    def _key(self) -> list[str]:
+        return [*self.trigger.source.partition, *self.trigger.layout.key]
+
+    def _results(self, windows: str, rows: str, keep: str) -> str:
+        source = self.trigger.source
+        times = "".join(f"{time} AS {name}, " for time, name in zip(self._times(), RESULT_TIMES, strict=True))
+        joined = self._joined(windows, rows, lambda table, names: source.store.scan(table.name, columns=names))
+        values = f"{times}{leading(source.partition, '_w.')}{leading(self._own_columns(), '_q.')}"
+        return f"SELECT {identifiers(self.columns)} FROM (SELECT {values} _w FROM {joined}) result WHERE {keep}"
+
+    def _joined(self, windows: str, rows: str, read: Reader) -> str:
+        """A FROM clause of each window `_w` with its results `_q`."""
+        source, statement = self.trigger.source, self.others.query
+        shown = [name for name in source.columns if self.rows_show_partition or name not in source.partition]
+        own_rows = f"SELECT {identifiers(shown)} FROM {rows} _rows"
+        text, fires_at, entries = statement.text, "_w._fires_at", []
+        if self.one_by_one:
+            # Nothing here may refer to `_w`, or the subquery would be correlated after all.
+            entries.append(f"_this AS {windows}")
+            fires_at = "(SELECT _fires_at FROM _this)"
+            encoded = text.encode()
+            for start, end in reversed(statement.bounds):
+                encoded = encoded[:start] + b"(SELECT %s FROM _this)" % encoded[start:end].lower() + encoded[end:]
+            text = encoded.decode()
+        else:
+            own_rows += f" WHERE {matching(self._key, '_rows', '_w')}"
+        entries += [f"{WINDOW_ROWS} AS NOT MATERIALIZED ({own_rows})", *self.others.definitions(fires_at, read)]
+        return f"{windows} _w, LATERAL (WITH {', '.join(entries)} FROM {enclosed(text)}) _q"

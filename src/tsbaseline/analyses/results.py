@@ -1,0 +1,45 @@
+"""Put new results in the place of stored ones. What is unchanged is not written, so readers see only real changes."""
+
+from tsbaseline.analyses.query import RESULT_TIMES
+from tsbaseline.analyses.relations import among
+from tsbaseline.analyses.triggers.interface import Scope
+from tsbaseline.store import Store, Table
+from tsbaseline.store.sqltext import identifiers
+
+
+def replace_results(store: Store, table: Table, new: str, scope: Scope) -> int:
+    """Make the results within `scope` exactly `new`. Returns how many rows changed."""
+    if not _holds_results(store, table, scope):
+        return store.write(table.name, f"FROM {new}")
+    columns = list(table.columns)
+    # A window may give equal rows, so they are counted rather than matched.
+    with store.scratch(_surplus(new, _stored(store, table, scope), columns) + " <> 0") as differing:
+        if not store.value(f"SELECT count(*) FROM {differing}"):
+            return 0
+        differs = among(differing, columns)
+        return store.write(table.name, f"FROM {new} WHERE {differs}", *scope.ranges, replacing=differs)
+
+
+def add_results(store: Store, table: Table, new: str, scope: Scope, partition: tuple[str, ...]) -> int:
+    """Keep what is stored, and add to those windows that now give more results than they have."""
+    old, columns = _stored(store, table, scope), identifiers(table.columns)
+    window = [*RESULT_TIMES, *partition]
+    grown = among(f"({_surplus(new, old, window)} > 0)", window)
+    with store.scratch(f"FROM (SELECT {columns} FROM {new} EXCEPT ALL FROM {old}) WHERE {grown}") as added:
+        return store.write(table.name, f"FROM {added}")
+
+
+def _holds_results(store: Store, table: Table, scope: Scope) -> bool:
+    return bool(store.value(f"SELECT 1 FROM {_stored(store, table, scope)} LIMIT 1"))
+
+
+def _stored(store: Store, table: Table, scope: Scope) -> str:
+    rows = store.scan(table.name, *scope.ranges, columns=list(table.columns))
+    return f"(FROM {rows} result SEMI JOIN {scope.relation} scope ON {scope.on})"
+
+
+def _surplus(new: str, old: str, names: list[str]) -> str:
+    """The values of `names`, ending in how many more times `new` has each than `old`, for the caller to compare."""
+    columns = identifiers(names)
+    both = f"SELECT {columns}, 1 AS _sign FROM {new} UNION ALL SELECT {columns}, -1 FROM {old}"
+    return f"SELECT {columns} FROM ({both}) GROUP BY ALL HAVING sum(_sign)"

@@ -1,0 +1,130 @@
+"""Bring one analysis up to a time."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from copy import deepcopy
+
+from tsbaseline.analyses.bookmarks import Bookmark, bookmark_of, forget
+from tsbaseline.analyses.changes import Changes, first_unready
+from tsbaseline.analyses.definitions import Definition
+from tsbaseline.analyses.other_tables import OtherTables
+from tsbaseline.analyses.query import Query
+from tsbaseline.analyses.relations import spelled
+from tsbaseline.analyses.results import add_results, replace_results
+from tsbaseline.analyses.source import Clock, Source
+from tsbaseline.analyses.triggers import trigger_for
+from tsbaseline.analyses.triggers.interface import Trigger
+from tsbaseline.progress import Progress
+from tsbaseline.schedule.instants import DAY, NEVER, Instant
+from tsbaseline.store import Range, Store, Table
+from tsbaseline.store.sqltext import literal
+
+# Calendars reach back to the year 1 only, so "since always" stops at about the year 600.
+_LONG_AGO = -500_000 * DAY
+
+
+def bind(store: Store, definition: Definition, tables: Mapping[str, Table]) -> Query | None:
+    """None while the source does not exist."""
+    source = spelled(definition.source, tables)
+    if source is None:
+        return None
+    trigger = trigger_for(Source.of(store, definition, tables[source]))
+    return Query.bind(trigger, OtherTables.of(definition.query, tables))
+
+
+def output_table(query: Query) -> Table:
+    definition = query.trigger.source.definition
+    return Table(definition.output, query.columns, owner=definition.owner)
+
+
+def advance(store: Store, definition: Definition, until: Instant, progress: Progress) -> int:
+    """Returns how many rows of the output changed."""
+    bookmark = bookmark_of(store, definition)
+    if bookmark and bookmark.is_idle(store, until):
+        return 0
+    query = bind(store, definition, store.tables)
+    if query is None:
+        return 0
+    table = output_table(query)
+    written = 0
+    if bookmark is None or not _can_go_on(store, bookmark, table):
+        bookmark, written = None, _start_afresh(store, definition, table)
+    trigger = query.trigger
+    changes = _changes(query, bookmark, until, progress)
+    clock, state = changes.clock, deepcopy(bookmark.state) if bookmark else {}
+    if bookmark and clock.horizon < bookmark.horizon:
+        written += store.remove(table.name, Range("window_end", clock.horizon + 1))
+    with _time_zone(store, definition), closing(trigger.batches(changes, state)) as batches:
+        for batch in batches:
+            with query.results(batch) as new:
+                if changes.recalculates:
+                    written += replace_results(store, table, new, batch.replaces)
+                else:
+                    written += add_results(store, table, new, batch.replaces, trigger.source.partition)
+    seqs = {read.name: store.last_seq(read.name) for read in (trigger.source.table, *query.others.tables)}
+    due_at = _due_at(trigger, clock, trigger.fires_next(clock.horizon, state))
+    Bookmark(definition.fingerprint, seqs, clock.until, clock.horizon, due_at, state).save(store, definition.name)
+    return written
+
+
+def _can_go_on(store: Store, bookmark: Bookmark, table: Table) -> bool:
+    # A dropped table takes the record of its removed rows with it.
+    dropped = any(store.dropped_seq(name) > seq for name, seq in bookmark.seqs.items())
+    return store.tables.get(table.name) == table and not dropped
+
+
+def _start_afresh(store: Store, definition: Definition, table: Table) -> int:
+    forget(store, definition.name)
+    removed = 0
+    for stored in list(store.tables.values()):
+        if stored == table and list(stored.columns) == list(table.columns):
+            removed = store.remove(table.name)
+        elif stored.owner == definition.state_owner or stored.name.lower() == table.name.lower():
+            store.drop(stored.name)
+    store.define(table)
+    return removed
+
+
+def _changes(query: Query, bookmark: Bookmark | None, until: Instant, progress: Progress) -> Changes:
+    trigger, source = query.trigger, query.trigger.source
+    if bookmark is None:
+        return Changes(source, _clock(trigger, until), None, 0, None, True, progress)
+    clock = _clock(trigger, until)
+    since = before = Clock(bookmark.until, bookmark.horizon)
+    furthest = Clock(max(clock.until, before.until), max(clock.horizon, before.horizon))
+    rewound = bookmark.redo_from is not None
+    recalculates = rewound or source.definition.options.recalculate
+    redo_from = query.others.changed_from(source.store, bookmark.seqs) if recalculates else NEVER
+    if bookmark.redo_from is None:
+        clock = furthest
+    else:
+        redo_from = min(redo_from, bookmark.redo_from, until + 1)
+    if redo_from <= before.until:
+        back = _clock(trigger, max(redo_from - 1, _LONG_AGO))
+        since = Clock(back.until, min(back.horizon, before.horizon))
+    passed = furthest if since != before or clock.until >= bookmark.due_at or rewound else None
+    return Changes(source, clock, since, bookmark.seqs[source.table.name], passed, recalculates, progress)
+
+
+def _clock(trigger: Trigger, until: Instant) -> Clock:
+    definition = trigger.source.definition
+    return Clock(until, trigger.horizon((-definition.options.wait).after(until, definition.zone)))
+
+
+def _due_at(trigger: Trigger, clock: Clock, fires_next: Instant | None) -> Instant:
+    definition = trigger.source.definition
+    time, recorded_at = first_unready(trigger.source, clock)
+    fire_times = [fires_next, None if time is None else trigger.reaches(time)]
+    waited = [definition.options.wait.after(fire, definition.zone) for fire in fire_times if fire is not None]
+    return min([*waited, NEVER if recorded_at is None else recorded_at])
+
+
+@contextmanager
+def _time_zone(store: Store, definition: Definition) -> Iterator[None]:
+    """Dates and clock times in the user's SQL follow the analysis's zone."""
+    usual = store.value("SELECT current_setting('TimeZone')")
+    store.db.execute(f"SET TimeZone = {literal(definition.zone.key)}")
+    try:
+        yield
+    finally:
+        store.db.execute(f"SET TimeZone = {literal(usual)}")

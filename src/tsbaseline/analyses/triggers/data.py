@@ -1,0 +1,53 @@
+"""`data`: each row is a window. With `preceding`, the query sees new rows together with those before them."""
+
+from collections.abc import Generator
+from typing import Any
+
+from tsbaseline.analyses.changes import Changes
+from tsbaseline.analyses.relations import leading, matching
+from tsbaseline.analyses.source import Source
+from tsbaseline.analyses.triggers.interface import WINDOW_COLUMNS, Batch, Layout, Scope, Trigger
+from tsbaseline.analyses.triggers.preceding import WithPreceding
+from tsbaseline.config.analyses import DataTrigger
+from tsbaseline.store import Range
+from tsbaseline.store.sqltext import identifier
+
+
+def build(source: Source, settings: DataTrigger) -> Trigger:
+    if columns := [source.column("trigger.columns", name) for name in settings.columns]:
+        has_value = " OR ".join(f"{identifier(name)} IS NOT NULL" for name in columns)
+        source = source.reading(columns).keeping(f"({has_value})")
+    if settings.preceding is not None:
+        return WithPreceding(source, settings.preceding, settings.order_by, settings.counting)
+    if settings.order_by or settings.counting:
+        raise source.definition.mistake("trigger", "order_by and counting only have a meaning with preceding")
+    return EachRow(source)
+
+
+class EachRow(Trigger):
+    layout = Layout(key={"_row": "BIGINT"}, results_are_rows=True)
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    def batches(self, changes: Changes, state: dict[str, Any]) -> Generator[Batch]:
+        source = self.source
+        partition, time = source.partition, identifier(source.time)
+        bounds = ", ".join(f"{time} AS {name}" for name in WINDOW_COLUMNS)
+        for changed in changes.slices(source.time):
+            # Results are told apart by partition and time alone, so rows that share both are redone together.
+            rows = f"{source.ready(changes.clock, Range(source.time, changed.start, changed.end))} ready"
+            if changes.since:
+                rows += (
+                    f" SEMI JOIN {changed.rows} changed ON {matching([*partition, source.time], 'ready', 'changed')}"
+                )
+            with source.store.scratch(f"SELECT *, row_number() OVER () AS _row FROM {rows}") as numbered:
+                yield Batch(
+                    windows=f"(SELECT {leading(partition)} _row, {bounds} FROM {numbered})",
+                    rows=numbered,
+                    replaces=Scope(
+                        changed.rows,
+                        f"{matching(partition, 'result', 'scope')} AND result.ts = scope.{time}",
+                        (Range("ts", changed.start, changed.end),),
+                    ),
+                )

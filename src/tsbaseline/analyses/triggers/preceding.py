@@ -1,0 +1,148 @@
+"""`data` with `preceding`: in each partition, the changed rows, those that follow from them, and their context.
+
+In order, with X changed, `a` affected and `c` context:   . . c c c X a X a a a . .
+A partition's span has `_start` at the first c, `_first` at the first X and `_last` at the last a.
+"""
+
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from tsbaseline.analyses.changes import Changes, Slice
+from tsbaseline.analyses.relations import extent, leading, matching
+from tsbaseline.analyses.source import Clock, Source
+from tsbaseline.analyses.statements import enclosed
+from tsbaseline.analyses.triggers.interface import WINDOW_COLUMNS, Batch, Layout, Scope, Trigger
+from tsbaseline.schedule.instants import HOUR, NEVER, SECOND
+from tsbaseline.store import Range
+from tsbaseline.store.sqltext import identifier
+from tsbaseline.store.tables import TIME
+
+_WIDENING = 8
+
+
+class WithPreceding(Trigger):
+    """State: `oldest` and `newest` bound the order column, and `reach` is how far back the context usually lies."""
+
+    def __init__(self, source: Source, count: int, order_by: str | None, counting: str | None) -> None:
+        self._count = count
+        self._order = source.column("trigger.order_by", order_by or source.time)
+        self._counts = "true"
+        if counting:
+            condition = source.condition("trigger.counting", counting)
+            source, self._counts = source.reading(condition.columns), enclosed(condition.text)
+        self.source = source.reading([self._order]).keeping(f"{identifier(self._order)} IS NOT NULL")
+        order_type = source.table.columns[self._order]
+        # The store finds rows by time only; any other order means reading the changed partitions whole.
+        self._by_time = order_type == TIME
+        # A query that looks at the trigger time must be run for each row, since each has its own.
+        query = source.definition.query
+        self._row_by_row = bool(query.tables or query.bounds)
+        self.layout = Layout(
+            key={"_first": order_type, "_at": TIME} if self._row_by_row else {},
+            results_are_rows=True,
+            returns=tuple(dict.fromkeys([source.time, self._order])),
+        )
+        self._order_in_result = "ts" if self._order == source.time else self._order
+
+    def batches(self, changes: Changes, state: dict[str, Any]) -> Generator[Batch]:
+        source, order = self.source, identifier(self._order)
+        if self._by_time and (found := extent(source.store, changes.rows(), self._order)):
+            state["oldest"] = min(state.get("oldest", NEVER), found[0])
+        for changed in changes.slices(self._order if self._by_time else source.time):
+            if self._by_time:
+                # Rows of later slices need no looking ahead to: their turn will come.
+                state["newest"] = max(state.get("newest", -NEVER), changed.end)
+            spans = f"""SELECT {leading(source.partition)} min({order}) AS _first, max({order}) AS _last
+                FROM {changed.rows} WHERE {order} IS NOT NULL GROUP BY ALL HAVING count(*) > 0"""
+            with ExitStack() as stack:
+                spans = stack.enter_context(source.store.scratch(spans))
+                if changed.is_everything or not self._count:
+                    spans = f"(SELECT *, _first AS _start FROM {spans})"
+                else:
+                    spans = stack.enter_context(self._widened(spans, changed, changes.clock, state))
+                yield self._batch(spans, changes.clock, is_everything=changed.is_everything)
+
+    @contextmanager
+    def _widened(self, spans: str, changed: Slice, clock: Clock, state: dict[str, Any]) -> Iterator[str]:
+        """Look ever further from the changed rows, for those partitions that still lack neighbours."""
+        store = self.source.store
+        with ExitStack() as stack:
+            if not self._by_time:
+                found = stack.enter_context(store.scratch(self._neighbours(spans, self.source.ready(clock))))
+                yield f"(SELECT {self._span_columns} FROM {found})"
+                return
+            reach, settled = state.get("reach", HOUR), []
+            while True:
+                start, end = max(changed.start - reach, state["oldest"]), min(changed.end + reach, state["newest"])
+                rows = self.source.ready(clock, Range(self._order, start, end))
+                found = stack.enter_context(store.scratch(self._neighbours(spans, rows)))
+                enough = f"(_has_before OR {start == state['oldest']}) AND (_has_after OR {end == state['newest']})"
+                settled.append(f"FROM {found} WHERE {enough}")
+                spans = f"(SELECT {leading(self.source.partition)} _first, _last FROM {found} WHERE NOT ({enough}))"
+                if not store.value(f"SELECT count(*) FROM {spans}"):
+                    break
+                reach *= _WIDENING
+            everyone = f"({' UNION ALL '.join(settled)})"
+            usual = store.value(f"SELECT median(epoch_us(_first) - epoch_us(_start)) FROM {everyone}")
+            state["reach"] = max(int(usual * 1.5), SECOND) if usual else reach
+            yield f"(SELECT {self._span_columns} FROM {everyone})"
+
+    @property
+    def _span_columns(self) -> str:
+        return f"{leading(self.source.partition)} _start, _first, _affected AS _last"
+
+    def _neighbours(self, spans: str, rows: str) -> str:
+        partition, count = self.source.partition, self._count
+        near = f"SELECT {leading(partition)} {identifier(self._order)} AS _order, {self._counts} AS _counts FROM {rows}"
+        return f"""SELECT {leading(partition)} _first, _last,
+                coalesce(_before[-1], _first) AS _start, coalesce(_after[{count}], _end) AS _affected,
+                _before[{count}] IS NOT NULL AS _has_before, _after[{count}] IS NOT NULL AS _has_after
+            FROM (
+                SELECT {leading(partition, "span.")} _first, _last, greatest(_last, max(_order)) AS _end,
+                    max(if(_counts AND _order < _first, _order, NULL), {count}) AS _before,
+                    min(if(_counts AND _order > _last, _order, NULL), {count}) AS _after
+                FROM {spans} span LEFT JOIN ({near}) near ON {matching(partition, "span", "near")}
+                GROUP BY {leading(partition, "span.")} _first, _last
+            )"""
+
+    def _batch(self, spans: str, clock: Clock, *, is_everything: bool) -> Batch:
+        source, partition = self.source, self.source.partition
+        found = extent(source.store, spans, "_start", "_last") if self._by_time else None
+        rows = source.ready(clock, *([Range(self._order, *found)] if found else []))
+        if not is_everything:
+            rows = f"""(FROM {rows} ready SEMI JOIN {spans} span ON {matching(partition, "ready", "span")}
+                AND ready.{identifier(self._order)} BETWEEN span._start AND span._last)"""
+        order = f"result.{identifier(self._order_in_result)}"
+        replaces = Scope(
+            spans,
+            f"{matching(partition, 'result', 'scope')} AND {order} BETWEEN scope._first AND scope._last",
+            (Range(self._order_in_result, *found),) if found else (),
+        )
+        if self._row_by_row:
+            windows, rows = self._a_window_for_each_row(spans, rows)
+            return Batch(windows, rows, replaces, keep=f"{order} = _w._first AND result.ts = _w._at")
+        unknown = ", ".join(f"NULL::{kind} AS {name}" for name, kind in WINDOW_COLUMNS.items())
+        return Batch(f"(SELECT *, {unknown} FROM {spans})", rows, replaces, keep=f"{order} >= _w._first")
+
+    def _a_window_for_each_row(self, spans: str, rows: str) -> tuple[str, str]:
+        partition, order = self.source.partition, identifier(self._order)
+        # `_place` counts the rows before a row and its equals; `_through` includes them.
+        placed = f"""(SELECT *, count(if({self._counts}, 1, NULL)) OVER earlier AS _place FROM {rows}
+            WINDOW earlier AS (PARTITION BY {leading(partition)} true ORDER BY {order}
+                RANGE BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW EXCLUDE GROUP))"""
+        through = f"""(SELECT *, count(if({self._counts}, 1, NULL))
+            OVER (PARTITION BY {leading(partition)} true ORDER BY {order}) AS _through FROM {rows})"""
+        own = f"""(SELECT DISTINCT {leading(partition, "placed.")} placed.{order} AS _first,
+                placed.{identifier(self.source.time)} AS _at, _place
+            FROM {placed} placed SEMI JOIN {spans} span
+            ON {matching(partition, "placed", "span")} AND placed.{order} >= span._first)"""
+        # Joining on the few places that a window needs avoids comparing all pairs of a partition's rows.
+        wanted = f"(SELECT *, unnest(range(_place - {self._count} + 1, _place + 1)) AS _wanted FROM {own})"
+        before = f"""SELECT near.* EXCLUDE (_through), _first, _at FROM {wanted} own JOIN {through} near
+            ON {matching(partition, "own", "near")} AND _through = _wanted
+            WHERE near.{order} < _first"""
+        equal = f"""SELECT near.*, _first, _at FROM {own} own JOIN {rows} near
+            ON {matching(partition, "own", "near")} AND near.{order} = _first"""
+        bounds = ", ".join(f"_at AS {name}" for name in WINDOW_COLUMNS)
+        return f"(SELECT *, {bounds} FROM {own})", f"({before} UNION ALL {equal})"
