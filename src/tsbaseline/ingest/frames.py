@@ -1,0 +1,68 @@
+"""What every reader hands on: a frame under the source's own headers, with row numbers."""
+
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+from tsbaseline.errors import InputError
+
+# Our own columns. Control characters are taken out of headers, so none can clash.
+ROW = "\x01row"
+FAULT = "\x01fault"
+
+MAX_COLUMNS = 2000
+# How far down a header may stand.
+HEADER_ROWS = 50
+
+# How much a row of cells looks like the wanted header; greater is more.
+Likeness = Callable[[Sequence[str]], tuple[int, ...]]
+Note = Callable[[str], None]
+
+
+def shown(value: object) -> str:
+    """A user's value, short and harmless on a terminal."""
+    text = str(value)
+    return repr(text if len(text) <= 80 else text[:77] + "...")
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
+def header_names(source: str, cells: Sequence[object]) -> list[str]:
+    if len(cells) > MAX_COLUMNS:
+        raise InputError(f"{source} has {len(cells):,} columns; the limit is {MAX_COLUMNS:,}")
+    names: dict[str, None] = {}
+    for position, cell in enumerate(cells, 1):
+        printable = "".join(letter if letter.isprintable() else " " for letter in str(cell))
+        name = " ".join(printable.split()) or unnamed(position)
+        if name in names:
+            raise InputError(f"{source} has two columns named {shown(name)}; rename one")
+        names[name] = None
+    return list(names)
+
+
+def unnamed(position: int) -> str:
+    return f"column_{position}"
+
+
+def note_title(source: str, above: Sequence[Sequence[str]], note: Note) -> None:
+    if any(cell.strip() for cells in above for cell in cells):
+        note(f"{source}: the header is row {len(above) + 1}; what stands above it was left out.")
+
+
+def numbered(frame: pl.DataFrame, first: int) -> pl.DataFrame:
+    return frame.with_columns(pl.int_range(first, first + frame.height, eager=True).alias(ROW))
+
+
+def tidied(frame: pl.DataFrame) -> pl.DataFrame:
+    """Text without the spaces around it, empty cells as NULL, and no empty rows."""
+    trimmed = pl.col(pl.String).str.strip_chars()
+    frame = frame.with_columns(pl.col(pl.Categorical, pl.Enum, pl.Null).cast(pl.String)).with_columns(trimmed)
+    frame = frame.with_columns(pl.when(pl.col(pl.String) != "").then(pl.col(pl.String)))
+    cells = frame.drop(ROW)
+    if not cells.width:
+        return frame.clear()
+    if not all(cells.null_count().row(0)):
+        return frame
+    return frame.filter(cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series())

@@ -1,0 +1,156 @@
+"""The rows of each run, folded into the versions to store. No I/O.
+
+All runs are folded at once: their rows are sorted by run and order, and running totals stand in for a loop.
+"""
+
+import polars as pl
+
+from tsbaseline.ingest.times import INSTANT
+from tsbaseline.schedule.instants import Instant
+from tsbaseline.store.tables import TASK_RUNS
+
+KEY = list(TASK_RUNS.identity)
+# A new row's place in the load; NULL for a stored row.
+POSITION = "_position"
+# Which write stores a version. The last version of every run is in round 0, those before it in -1, -2 and so on.
+ROUND = "_round"
+MAX_VERSIONS = 32
+_MAX_REFOLDS = 8
+
+_status, _start, _end, _recorded = pl.col("status"), pl.col("started_at"), pl.col("ended_at"), pl.col("recorded_at")
+_index = pl.int_range(pl.len())
+_is_stored = pl.col(POSITION).is_null()
+_first = pl.col("_run").ne_missing(pl.col("_run").shift())
+_last = pl.col("_run").ne_missing(pl.col("_run").shift(-1))
+_inferred_status = (
+    pl.when(_end.is_not_null())
+    .then(pl.lit("success"))
+    .when(_start.is_not_null())
+    .then(pl.lit("running"))
+    .otherwise(pl.lit("queued"))
+)
+
+
+def merge(
+    new: pl.DataFrame, stored: pl.DataFrame, cleared: pl.DataFrame, evaluated_until: Instant | None
+) -> tuple[pl.DataFrame, pl.Series]:
+    """The versions to write, and the positions of the rows left out because an end would come before its start.
+
+    `cleared` holds, of the versions that the stored rows replaced, each run's latest cleared one.
+    """
+    columns = stored.columns
+    rows = pl.concat([stored, _without_echoes(new, stored, cleared)], how="diagonal")
+    rows = rows.with_columns(_run=_index).with_columns(pl.col("_run").min().over(KEY), _rows=pl.len().over(KEY))
+    alone = (pl.col("_rows") == 1) & _status.ne_missing("cleared")
+    single = rows.filter(alone, ~_is_stored).with_columns(_status.fill_null(_inferred_status), pl.lit(0).alias(ROUND))
+    done = [single.select(*columns, ROUND)]
+    rows = rows.filter(~alone)
+    clashing = new[POSITION].clear()
+    for refolds in range(_MAX_REFOLDS + 1):
+        if rows.is_empty():
+            break
+        versions = _versions(_in_order(rows), columns, evaluated_until)
+        clashes = versions.filter(_end < _start).unique("_run", keep="first")
+        in_clash = pl.col("_run").is_in(clashes["_run"].implode())
+        done.append(_in_rounds(versions.filter(~in_clash)).select(*columns, ROUND))
+        rows = rows.filter(in_clash)
+        blamed = clashes["_blamed"] if refolds < _MAX_REFOLDS else rows[POSITION]
+        clashing = pl.concat([clashing, blamed.drop_nulls()])
+        rows = rows.filter(_is_stored | ~pl.col(POSITION).is_in(clashing.implode()))
+    return pl.concat(done, how="vertical_relaxed"), clashing
+
+
+def _without_echoes(new: pl.DataFrame, stored: pl.DataFrame, cleared: pl.DataFrame) -> pl.DataFrame:
+    """Leave out rows that tell again what happened before a run was cleared; they would undo the rerun."""
+    clears = pl.concat([cleared, stored.filter(_status == "cleared")]).unique(KEY, keep="last")
+    if clears.is_empty():
+        return new
+    clears = clears.select(*KEY, _cleared_at=_recorded, _old_start=_start, _old=pl.max_horizontal(_start, _end))
+    now = stored.select(*KEY, _start_now=_start, _cleared_now=_status == "cleared")
+    rows = new.join(clears.join(now, KEY, nulls_equal=True), KEY, nulls_equal=True, maintain_order="left")
+    is_clear = _status.eq_missing("cleared")
+    old = pl.when(_recorded.is_null()).then(pl.max_horizontal(_start, _end) <= pl.col("_old"))
+    old = old.otherwise(_recorded < pl.col("_cleared_at")) & ~pl.col("_cleared_now").and_(
+        is_clear | _recorded.is_not_null()
+    )
+    # A clear without times is known by the rerun that follows it.
+    next_start = _start.backward_fill().shift(-1)
+    rerun_known = (next_start <= pl.col("_start_now")) & (next_start > pl.col("_old_start")).fill_null(True)
+    known_until = pl.col(POSITION).filter(is_clear & _recorded.is_null() & rerun_known).max().over(KEY)
+    echoes = rows.filter(old | (pl.col(POSITION) <= known_until))
+    return new.filter(~pl.col(POSITION).is_in(echoes[POSITION].implode()))
+
+
+def _latest(value: pl.Expr, restart: pl.Expr = _first) -> pl.Expr:
+    """The last value that is not NULL, looking back as far as the last `restart`."""
+    return value.gather(pl.when(value.is_not_null() | restart).then(_index).forward_fill())
+
+
+def _before(value: pl.Expr) -> pl.Expr:
+    return pl.when(~_first).then(value.shift())
+
+
+def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
+    """By `recorded_at`; a row without one comes after all that were loaded before it."""
+    if rows["recorded_at"].count():
+        order = _recorded.fill_null(_recorded.cum_max().forward_fill().over("_run"))
+        return rows.sort("_run", order, POSITION)
+    return rows.sort("_run", POSITION)
+
+
+def _folded(rows: pl.DataFrame, columns: list[str], evaluated_until: Instant | None) -> pl.DataFrame:
+    """Each row becomes the state of its run after that row."""
+    is_clear = _status.eq_missing("cleared")
+    # A row never undoes one of a higher rank. Success inferred from an end ranks below a stated outcome.
+    rank = pl.when(_status.is_null() & _end.is_not_null()).then(2)
+    rank = rank.otherwise(_status.fill_null(_inferred_status).replace_strict({"queued": 0, "running": 1}, default=3))
+    old_start = _before(_latest(_start))
+    rows = rows.with_columns(_rank=rank, _fresh=(_start > old_start).fill_null(_start.is_not_null()) & ~is_clear)
+    rows = rows.with_columns(_stirs=~is_clear & (pl.col("_fresh") | (pl.col("_rank") == 3)))
+    was_cleared = _before(_latest(pl.when(is_clear | pl.col("_stirs")).then(is_clear))).fill_null(False)
+    rows = rows.with_columns(_wakes=was_cleared & pl.col("_stirs"), _clears=is_clear & ~was_cleared)
+    standing = (_first | pl.col("_wakes")).cum_sum().cast(pl.Int64) * 4 + pl.col("_rank")
+    rows = rows.with_columns(
+        *(_latest(pl.col(column)) for column in columns if column not in (*KEY, "status", "ended_at", "recorded_at")),
+        status=_latest(pl.when(standing == standing.cum_max()).then(_status.fill_null(_inferred_status))),
+        ended_at=_latest(_end, _first | (pl.col("_wakes") & pl.col("_fresh"))),
+        _own_end=_end,
+        _stated=_latest(_recorded),
+        _blamed=_latest(pl.when(_start.is_not_null() | _end.is_not_null()).then(POSITION)),
+    )
+    known = pl.max_horizontal(_before(_end), _start, "_stated", pl.lit(evaluated_until, pl.Int64).cast(INSTANT))
+    own_end = pl.col("_own_end")
+    stamp = pl.when((own_end > _before(_end)).fill_null(own_end.is_not_null())).then(own_end)
+    stamp = stamp.otherwise(known + pl.duration(microseconds=1))
+    recorded = _recorded.fill_null(pl.when(pl.col("_clears") & ~_is_stored).then(stamp))
+    if rows["_clears"].any():
+        return rows.with_columns(recorded_at=recorded).with_columns(_recorded.cum_max().forward_fill().over("_run"))
+    return rows.with_columns(recorded_at="_stated")
+
+
+def _versions(rows: pl.DataFrame, columns: list[str], evaluated_until: Instant | None) -> pl.DataFrame:
+    """The states worth storing: from the stored row on, each clear and the last at each `recorded_at`."""
+    states = _folded(rows, columns, evaluated_until)
+    stored_at = pl.when(_is_stored).then(_index)
+    # For each row, where its run's stored row is, if it has one.
+    stored_at = pl.coalesce(_latest(stored_at), _latest(stored_at.reverse(), _last.reverse()).reverse())
+    stored = rows.select(pl.col(columns).gather(stored_at), _at=stored_at)
+    values = [column for column in columns if column not in (*KEY, "recorded_at")]
+    as_stored = pl.all_horizontal(states[column].eq_missing(stored[column]) for column in values)
+    # A stamp alone is no change: it would move on with every load.
+    as_stored &= stored["_at"].is_not_null() & states["_stated"].eq_missing(stored["recorded_at"])
+    states = states.with_columns(_as_stored=as_stored, _too_early=(_index < stored["_at"]).fill_null(False))
+    unchanged = pl.col("_as_stored").gather(pl.when(_last).then(_index).backward_fill())
+    is_version = _last | _recorded.ne_missing(_recorded.shift(-1)) | pl.col("_clears")
+    return states.filter(is_version, ~unchanged, ~pl.col("_too_early"), ~pl.col("_as_stored"))
+
+
+def _in_rounds(versions: pl.DataFrame) -> pl.DataFrame:
+    after = pl.int_range(pl.len()).reverse().over("_run")
+    versions = versions.with_columns((-after).alias(ROUND))
+    if versions.filter(pl.col(ROUND) <= -MAX_VERSIONS).is_empty():
+        return versions
+    # Keep the last version, then the latest changes of status, then the latest of the rest.
+    weight = pl.struct(turns=_last | _status.ne_missing(_before(_status)), index=_index)
+    kept = pl.col("_weight").rank("ordinal", descending=True).over("_run") <= MAX_VERSIONS
+    return _in_rounds(versions.with_columns(_weight=weight).filter(kept))

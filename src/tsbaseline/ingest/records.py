@@ -1,0 +1,100 @@
+"""JSON, JSON Lines and lists of dicts."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
+from itertools import chain
+from typing import Any, TextIO
+
+import polars as pl
+
+from tsbaseline.errors import InputError
+from tsbaseline.ingest import delimited
+from tsbaseline.ingest.frames import FAULT, ROW, header_names, numbered, shown
+
+_PLAIN: dict[frozenset[type], type[pl.DataType]] = {
+    frozenset([str]): pl.String,
+    frozenset([bool]): pl.Boolean,
+    frozenset([int]): pl.Int64,
+    frozenset([float]): pl.Float64,
+    frozenset([int, float]): pl.Float64,
+}
+EXACT_IN_A_DOUBLE = 2**53
+
+
+class _Unreadable(str):
+    """Stands for a line that is not JSON, and says why."""
+
+
+def read_json(source: str, text: TextIO) -> Iterator[pl.DataFrame]:
+    """An array of objects, an object that wraps one such array, or a single object."""
+    try:
+        document = json.load(text)
+    except json.JSONDecodeError as error:
+        if error.msg != "Extra data":
+            raise InputError(f"{source}, line {error.lineno}, character {error.colno}: not JSON: {error.msg}") from None
+        text.seek(0)
+        yield from read_json_lines(source, text)
+        return
+    if isinstance(document, dict):
+        arrays = [value for value in document.values() if isinstance(value, list) and _holds_objects(value)]
+        document = arrays[0] if len(arrays) == 1 else [document]
+    if not isinstance(document, list):
+        raise InputError(f"{source} holds {shown(document)}, not an array of objects")
+    yield from_records(source, document)
+
+
+def _holds_objects(values: list[Any]) -> bool:
+    return not values or isinstance(values[0], dict)
+
+
+def read_json_lines(source: str, text: TextIO) -> Iterator[pl.DataFrame]:
+    first = 1
+    while piece := text.read(delimited.PIECE_CHARACTERS) + delimited.read_line(source, text):
+        lines = piece.removesuffix("\n").split("\n")
+        yield from_records(source, [_parsed(line) for line in lines], first)
+        first += len(lines)
+
+
+def _parsed(line: str) -> Any:
+    try:
+        return json.loads(line) if line.strip() else {}
+    except json.JSONDecodeError as error:
+        return _Unreadable(f"is not JSON ({error.msg}, character {error.colno}): {line}")
+
+
+def from_records(source: str, records: Sequence[Any], first: int = 1) -> pl.DataFrame:
+    faults = {}
+    if set(map(type, records)) != {dict}:
+        faults = {FAULT: pl.Series([_fault(record) for record in records], dtype=pl.String)}
+        records = [record if isinstance(record, Mapping) else {} for record in records]
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
+    names = header_names(source, keys)
+    columns = {name: _column([record.get(key) for record in records]) for name, key in zip(names, keys, strict=True)}
+    frame = pl.DataFrame(columns | faults)
+    return numbered(frame, first) if frame.width else pl.DataFrame(schema={ROW: pl.Int64})
+
+
+def _fault(record: Any) -> str | None:
+    if isinstance(record, _Unreadable):
+        return repr(record[:300])[1:-1]
+    return None if isinstance(record, Mapping) else f"is {shown(record)}, not an object with named values"
+
+
+def _column(values: list[Any]) -> pl.Series:
+    """Values of one plain type keep it. Anything else becomes text, which loses nothing."""
+    kinds = frozenset(map(type, values)) - {type(None)}
+    if kinds in _PLAIN:
+        limit = EXACT_IN_A_DOUBLE if float in kinds else 2**63 - 1
+        if int not in kinds or not any(type(value) is int and abs(value) > limit for value in values):
+            return pl.Series(values, dtype=_PLAIN[kinds], strict=False)
+    return pl.Series([as_text(value) for value in values], dtype=pl.String)
+
+
+def as_text(value: Any) -> str | None:
+    # Only NaN and NaT differ from themselves, and both stand for a missing value.
+    if isinstance(value, bool | dict | list | tuple):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if value is None or value != value:
+        return None
+    return value.isoformat() if isinstance(value, date) else str(value)
