@@ -79,12 +79,22 @@ class Baseline(Section):
             for slot in self.commit:
                 if clock_micros(slot) not in slots:
                     raise ValueError(f"the commit slot {slot!r} is not a time of the schedule {self.schedule!r}")
+                self._must_follow(clock_micros(slot), self.commit[slot])
         elif self.commit and len(slots) > 1:
             raise ValueError(
                 "the schedule has several times a day, so one commit time cannot serve; "
                 "use within = '45m' or commit = { '08:00' = '08:40' }"
             )
+        elif self.commit:
+            self._must_follow(min(slots), self.commit)
         return self
+
+    def _must_follow(self, slot: int, commit: str) -> None:
+        if clock_micros(commit) <= slot and self.business_timezone in (None, self.timezone):
+            hours, rest = commit.strip().split(":", 1)
+            raise ValueError(
+                f"commit {commit!r} is not after its business time; write '{int(hours) + 24}:{rest}' for the day after"
+            )
 
 
 class Task(Section):

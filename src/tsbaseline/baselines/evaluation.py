@@ -1,0 +1,132 @@
+"""Evaluate one batch of instances: plan, backward pass, forward pass, status rows and events. No I/O."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tsbaseline.baselines.arrays import Ints, ints, largest_per_group
+from tsbaseline.baselines.backward import Points, backward_pass, one_per_task
+from tsbaseline.baselines.events import EVENT_SCHEMA, status_events
+from tsbaseline.baselines.forward import ForwardPass
+from tsbaseline.baselines.history import pick
+from tsbaseline.baselines.incidents import Incidents, reconciled
+from tsbaseline.baselines.instances import Assignment
+from tsbaseline.baselines.moments import finishes, limits_in_scope, moments
+from tsbaseline.baselines.plan import Plan
+from tsbaseline.baselines.status import STATUS_NAMES, LastRows, Narration, narrate, observe, unwatched
+from tsbaseline.baselines.timeline import MISSING
+from tsbaseline.schedule.instants import Instant
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Frames whose `instance` column indexes the batch's assignments. Times are instants."""
+
+    rows: pl.DataFrame
+    events: pl.DataFrame
+
+
+def evaluate(
+    plan: Plan,
+    averages: pl.DataFrame,
+    last: LastRows,
+    stored_events: pl.DataFrame,
+    tick: int,
+    until: Instant,
+    keep_points: Callable[[pl.DataFrame], None],
+) -> Outcome:
+    """`keep_points` gets the monitoring points of the instances that this step plans, in portions."""
+    incidents, limits = Incidents(plan, averages, tick, until), []
+    watches = plan.watches
+    is_latest = (
+        watches.start == largest_per_group(watches.start, watches.instance, len(plan.assignments))[watches.instance]
+    )
+    newly_planned = is_latest & (watches.start > watches.said_until)
+    for points in backward_pass(plan):
+        incidents.note_scope(points)
+        limits.append(limits_in_scope(plan, points, tick))
+        wanted = newly_planned[points.watch] & plan.watched[points.node]
+        if wanted.any():
+            points = Points(points.watch[wanted], points.node[wanted], points.lead[wanted])
+            keep_points(_monitoring_points(plan, one_per_task(plan, points)))
+
+    forward, finished = ForwardPass(plan), finishes(plan)
+    when = moments(plan, finished, limits, forward.pushed_from, tick, until)
+    narration = narrate(observe(plan, forward, when, finished), plan.assignments, last, tick)
+    rows = _rows(narration, historical_finishes(plan, averages), plan.graph.names)
+
+    seen = narration.seen
+    # A repeated observation also tells which task was blocking just before this step.
+    blocking = pl.DataFrame(
+        {"instance": seen.instance, "ts": seen.ts - narration.is_repeat, "blocking_task": seen.blocking_task}
+    ).filter(narration.is_row | narration.is_repeat)
+    of_tasks = reconciled(incidents.events(finished, blocking), stored_events, plan.assignments)
+    return Outcome(rows, pl.concat([status_events(plan, plan.assignments, narration, stored_events), of_tasks]))
+
+
+def evaluate_unwatched(
+    assignments: Sequence[Assignment], last: LastRows, stored_events: pl.DataFrame, tick: int
+) -> Outcome:
+    """For instances that are disabled, withdrawn or guarantee no task: one row says so, and their events end."""
+    planned_at = ints([assignment.instance.planned_at for assignment in assignments])
+    narration = narrate(unwatched(np.arange(len(assignments)), planned_at), assignments, last, tick)
+    of_tasks = reconciled(pl.DataFrame(schema=EVENT_SCHEMA), stored_events, assignments)
+    events = pl.concat([status_events(None, assignments, narration, stored_events), of_tasks])
+    return Outcome(_rows(narration, ints([]), pl.Series(dtype=pl.String)), events)
+
+
+def historical_finishes(plan: Plan, averages: pl.DataFrame) -> Ints:
+    """For each watch, the mean over its guaranteed tasks of their mean finish; MISSING if none has one."""
+    nodes, goal = plan.nodes, plan.goal_node
+    goals = pl.DataFrame(
+        {
+            "watch": plan.goal_watch,
+            "task": nodes.task[goal],
+            "ts": plan.watches.start[plan.goal_watch],
+            "due": nodes.due[goal],
+        }
+    ).filter(nodes.several_a_day[goal] == 0)
+    finish = pl.col("due") - pl.col("ts") + pl.col("finish")
+    means = (
+        goals.sort("ts")
+        .join_asof(averages.select("task", "ts", "finish"), on="ts", by="task", check_sortedness=False)
+        .group_by("watch")
+        .agg(finish=pl.col("ts").first() + finish.mean().round().cast(pl.Int64))
+        .drop_nulls()
+    )
+    result = np.full(len(plan.watches), MISSING)
+    result[means["watch"].to_numpy()] = means["finish"].to_numpy()
+    return result
+
+
+def _rows(narration: Narration, historical_finish: Ints, task_names: pl.Series) -> pl.DataFrame:
+    rows = narration.seen.take(narration.is_row)
+    times = {
+        "estimated_finish": rows.estimate,
+        "historical_finish": pick(historical_finish, rows.watch, MISSING),
+        "finished_at": rows.finished_at,
+    }
+    return pl.DataFrame(
+        {
+            "instance": rows.instance,
+            "ts": rows.ts,
+            "status": pl.Series(STATUS_NAMES).gather(rows.status),
+            "blocking_task": task_names.gather(pl.Series(rows.blocking_task).replace(-1, None)),
+            **{name: pl.Series(values).replace(MISSING, None) for name, values in times.items()},
+        }
+    )
+
+
+def _monitoring_points(plan: Plan, points: Points) -> pl.DataFrame:
+    return pl.DataFrame(
+        {
+            "instance": plan.watches.instance[points.watch],
+            "task": plan.graph.names.gather(plan.nodes.task[points.node]),
+            "due": plan.nodes.due[points.node],
+            "known": plan.prediction.known[points.node],
+            "runtime": plan.prediction.runtime[points.node],
+            "lead": points.lead,
+        }
+    )

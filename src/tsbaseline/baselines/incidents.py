@@ -1,0 +1,176 @@
+"""Events about one task in an instance's scope: it fails, or it runs slowly."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from tsbaseline.baselines import wording
+from tsbaseline.baselines.arrays import Flags, Ints, ints
+from tsbaseline.baselines.backward import Points
+from tsbaseline.baselines.events import EVENT_SCHEMA, digest
+from tsbaseline.baselines.instances import Assignment
+from tsbaseline.baselines.moments import Finishes
+from tsbaseline.baselines.plan import Plan
+from tsbaseline.baselines.timeline import FAILED, MISSING, RUNNING, SUCCESS, is_done
+from tsbaseline.schedule.instants import MINUTE, NEVER, Instant
+
+INCIDENT_KINDS = ["failure", "slowdown"]
+_col = pl.col
+
+
+class Incidents:
+    """Finds the failed and slow states of a plan, and then the watches in whose scope they lie.
+
+    `averages` has task, ts and runtime, ordered by ts.
+    """
+
+    def __init__(self, plan: Plan, averages: pl.DataFrame, tick: int, until: Instant) -> None:
+        self._plan, self._tick, self._until = plan, tick, until
+        timeline = plan.timeline
+        failed, running = timeline.state == FAILED, timeline.state == RUNNING
+        index = np.flatnonzero((failed | running | (timeline.state == SUCCESS)) & plan.watched[timeline.node])
+        over_at = np.where(failed, self._next_time(is_done(timeline.state)), self._next_time(~running))
+        ran_until = np.where(running, np.minimum(timeline.lasts_until(), until), timeline.end)
+        columns = {"node": timeline.node, "row": timeline.row, "at": timeline.at, "start": timeline.start}
+        columns |= {"state": timeline.state, "over_at": over_at, "ran_until": ran_until}
+        states = pl.DataFrame({name: values[index] for name, values in columns.items()})
+        least = min(assignment.instance.definition.settings.slowdown for assignment in plan.assignments)
+        self._states = (
+            states.with_columns(task=plan.nodes.task[timeline.node[index]])
+            .sort("start")
+            .join_asof(
+                averages.select("task", "ts", "runtime"),
+                left_on="start",
+                right_on="ts",
+                by="task",
+                check_sortedness=False,
+            )
+            .filter((_col("state") == FAILED) | (_col("ran_until") - _col("start") > _col("runtime") * (1 + least)))
+            .drop("ts")
+        )
+        self._involved = np.zeros(len(plan.nodes), dtype=bool)
+        self._involved[self._states["node"].to_numpy()] = True
+        self._scopes: list[pl.DataFrame] = []
+
+    def _next_time(self, chosen: Flags) -> Ints:
+        """For each state, when its node is first in a chosen state from there on."""
+        timeline = self._plan.timeline
+        positions = np.arange(len(chosen))
+        found = np.minimum.accumulate(np.where(chosen, positions, len(chosen) - 1)[::-1])[::-1]
+        return np.where(chosen[found] & (timeline.node[found] == timeline.node), timeline.at[found], NEVER)
+
+    def note_scope(self, points: Points) -> None:
+        involved = self._involved[points.node]
+        self._scopes.append(pl.DataFrame({"watch": points.watch[involved], "node": points.node[involved]}))
+
+    def events(self, finished: Finishes, rows: pl.DataFrame) -> pl.DataFrame:
+        """All that the data shows, old or new. `rows` (instance, ts, blocking_task) gives the critical task."""
+        found = self._while_unfinished(self._timed(), finished)
+        found = found.with_columns(ts=pl.max_horizontal("ts", _col("said_until") + 1)).with_columns(
+            # A run that ended between two ticks is judged by the row before its end.
+            judged_at=_col("ts") - (_col("state") == SUCCESS).cast(pl.Int64)
+        )
+        found = found.sort("judged_at").join_asof(
+            rows.sort("ts").rename({"ts": "judged_at"}), on="judged_at", by="instance", check_sortedness=False
+        )
+        found = found.join(self._described(found), on=["row", "state", "seen_runtime", "runtime"], nulls_equal=True)
+        slow_enough = _col("seen_runtime") - _col("runtime") >= MINUTE
+        matters = (
+            pl.when(_col("state") == FAILED)
+            .then(_col("final") & (_col("over_at") > _col("ts")))
+            .otherwise(slow_enough & _col("blocking_task").eq_missing(_col("task")))
+        )
+        return (
+            found.with_columns(
+                id=_col("instance_digest") + _col("digest"),
+                alert=matters & ~_col("silent") & (_col("ts") <= _col("closes_at")),
+                task=_col("name"),
+            )
+            .with_columns(recovered_at=_col("over_at").min().over("id"))
+            .with_columns(recovered_at=pl.when(_col("recovered_at") < NEVER).then("recovered_at"))
+            .sort("ts", "at", "row")
+            .unique("id", keep="first")
+            .select(EVENT_SCHEMA.names())
+        )
+
+    def _timed(self) -> pl.DataFrame:
+        """Each incident of each watch, with the time at which it is raised."""
+        watches, tick = self._plan.watches, self._tick
+        per_instance = _instance_facts(self._plan.assignments)[watches.instance]
+        found = pl.concat(self._scopes).join(self._states, on="node")
+        found = found.join(per_instance.with_columns(watch=np.arange(len(watches)), watch_end=watches.end), on="watch")
+        threshold = (_col("runtime") * (1 + _col("slowdown"))).cast(pl.Int64)
+        # A running task is reported once it is also a minute over, so that its one event can be sent.
+        slow_from = pl.max_horizontal("at", _col("start") + pl.max_horizontal(threshold + 1, _col("runtime") + MINUTE))
+        running, failed = _col("state") == RUNNING, _col("state") == FAILED
+        found = found.with_columns(ts=pl.when(running).then(-(-slow_from // tick) * tick).otherwise("at"))
+        found = found.with_columns(ts=pl.max_horizontal("ts", "planned_at"))
+        seen_until = pl.when(running).then("ts").otherwise("ran_until")
+        return found.with_columns(seen_runtime=pl.when(~failed).then(seen_until - _col("start"))).filter(
+            failed | ((_col("seen_runtime") > threshold) & (_col("ts") <= _col("closes_at"))),
+            (_col("ts") < _col("over_at")) | ((_col("state") == SUCCESS) & (_col("at") >= _col("planned_at"))),
+            ~running | (_col("ts") <= _col("ran_until")),
+            _col("ts") < _col("watch_end"),
+            _col("ts") <= self._until,
+        )
+
+    @staticmethod
+    def _while_unfinished(found: pl.DataFrame, finished: Finishes) -> pl.DataFrame:
+        """Nothing is raised for a finished instance, and finishing ends whatever is still open."""
+        stretches = pl.DataFrame({"watch": finished.watch, "from": finished.start, "to": finished.end}).sort("to")
+        found = found.sort("ts").join_asof(
+            stretches, left_on="ts", right_on="to", by="watch", strategy="forward", check_sortedness=False
+        )
+        finish = _col("from").fill_null(NEVER)
+        return found.filter((finish >= _col("ts")) & (finish > _col("planned_at"))).with_columns(
+            over_at=pl.min_horizontal("over_at", finish)
+        )
+
+    def _described(self, found: pl.DataFrame) -> pl.DataFrame:
+        """Words for each distinct incident, however many baselines share it."""
+        runs, described = self._plan.runs, []
+        distinct = found.select("row", "state", "seen_runtime", "runtime").unique()
+        names = self._plan.graph.names.gather(runs.task[distinct["row"].to_numpy()])
+        for name, (row, state, seen_runtime, average) in zip(names, distinct.iter_rows(), strict=True):
+            attempt, most = runs.attempt[row], runs.max_attempts[row]
+            final = bool(most == MISSING or attempt >= most)
+            if state == FAILED:
+                kind, severity = "failure", "major" if final else "minor"
+                message = f"{name} failed on attempt {attempt}" + ("" if most == MISSING else f" of {most}")
+            else:
+                kind, severity = "slowdown", "minor"
+                verb = "has been running for" if state == RUNNING else "took"
+                message = f"{name} {verb} {wording.length(seen_runtime)}; its average is {wording.length(average)}"
+            which = digest(kind, name, runs.business_time[row], runs.run_ids[runs.run[row]], attempt)
+            described.append((name, kind, severity, message, which, final))
+        schema = dict.fromkeys(("name", "kind", "severity", "message", "digest"), pl.String) | {"final": pl.Boolean}
+        return distinct.hstack(pl.DataFrame(described, schema=schema, orient="row"))
+
+
+def _instance_facts(assignments: Sequence[Assignment]) -> pl.DataFrame:
+    instances = [assignment.instance for assignment in assignments]
+    return pl.DataFrame(
+        {
+            "instance": np.arange(len(instances)),
+            "instance_digest": [digest(*instance.key) for instance in instances],
+            "slowdown": [instance.definition.settings.slowdown for instance in instances],
+            "planned_at": ints([instance.planned_at for instance in instances]),
+            "closes_at": ints([instance.closes_at for instance in instances]),
+            "said_until": ints([assignment.said_until for assignment in assignments]),
+            "silent": [assignment.silent for assignment in assignments],
+        }
+    )
+
+
+def reconciled(found: pl.DataFrame, stored: pl.DataFrame, assignments: Sequence[Assignment]) -> pl.DataFrame:
+    """A stored event stays as it was raised and can only recover, as it also does when its cause is withdrawn."""
+    stored = stored.filter(_col("kind").is_in(INCIDENT_KINDS))
+    now = ints([assignment.said_until + 1 for assignment in assignments])[stored["instance"].to_numpy()]
+    latest = found.select("id", found_recovery="recovered_at", stands=pl.lit(True))
+    kept = stored.with_columns(now=now).join(latest, on="id", how="left")
+    recovery = pl.when(_col("stands").is_null()).then("now").otherwise("found_recovery")
+    kept = kept.with_columns(recovered_at=pl.coalesce("recovered_at", recovery)).select(EVENT_SCHEMA.names())
+    return pl.concat([kept, found.join(stored, on="id", how="anti")]).with_columns(
+        recovered_at=_col("recovered_at").clip(lower_bound=_col("ts"))
+    )

@@ -1,0 +1,256 @@
+"""What was known of each task run at each moment.
+
+A *node* is a task's work for one business time; all its runs, shards and attempts fold into one
+timeline of states. Each state holds from the moment that it became visible until the next.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from typing import NamedTuple
+
+import numpy as np
+
+from tsbaseline.baselines.arrays import (
+    Flags,
+    Ints,
+    bounds_of,
+    count_up_to,
+    firsts,
+    following,
+    ints,
+    runs_of,
+    smallest_per_group,
+    spread_largest,
+)
+from tsbaseline.schedule.instants import NEVER
+
+PENDING, QUEUED, RUNNING, FAILED, CANCELLED, CLEARED, SUCCESS, SKIPPED = range(8)
+STATE_NAMES = ["pending", "queued", "running", "failed", "cancelled", "cleared", "success", "skipped"]
+MISSING = -NEVER
+
+
+def is_done(state: Ints) -> Flags:
+    return state >= SUCCESS
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Every stored version of some runs, ordered by task, business time, run, shard, attempt and age.
+
+    Absent times are MISSING. A version holds from `recorded_at` until `replaced_at`.
+    """
+
+    task: Ints
+    business_time: Ints
+    run: Ints
+    shard: Ints
+    attempt: Ints
+    max_attempts: Ints
+    state: Ints
+    scheduled: Ints
+    project: Ints
+    queued_at: Ints
+    started_at: Ints
+    ended_at: Ints
+    recorded_at: Ints
+    replaced_at: Ints
+    run_ids: list[str]
+    projects: list[str]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """States ordered by node and time. Every node's first state is PENDING, since ever.
+
+    `row` is the version in `Runs` behind a state, or -1. `end` is MISSING for work that is unfinished.
+    """
+
+    node: Ints
+    at: Ints
+    state: Ints
+    start: Ints
+    end: Ints
+    row: Ints
+
+    @property
+    def count(self) -> int:
+        return int(self.node[-1]) + 1 if len(self.node) else 0
+
+    def bounds(self) -> Ints:
+        return bounds_of(self.node, self.count)
+
+    def lasts_until(self) -> Ints:
+        return following(self.at, self.node)
+
+    def index_at(self, nodes: Ints, times: Ints) -> Ints:
+        return count_up_to(self.at, self.bounds(), nodes, times) - 1
+
+    def first_time(self, chosen: Flags, values: Ints | None = None) -> Ints:
+        """Per node, when it first was in a chosen state (or the least of `values` there); else NEVER."""
+        return smallest_per_group((self.at if values is None else values)[chosen], self.node[chosen], self.count)
+
+    def take(self, index: Ints | Flags) -> "Timeline":
+        return Timeline(*(getattr(self, column.name)[index] for column in fields(self)))
+
+
+def build_timeline(runs: Runs, node: Ints, row: Ints, count: int, kept_after: Ints | None = None) -> Timeline:
+    """The timelines of `count` nodes, from their versions `row`, ordered by `node` and then by row.
+
+    A node with a time in `kept_after` is a guaranteed one: a success stands until it is cleared, and
+    for good once that time has passed. Runs that ended without times still need `settle_untimed`.
+    """
+    facts = _facts(runs, node, row)
+    same_run = firsts(node, runs.business_time[row], runs.run[row], runs.shard[row], runs.attempt[row])
+    tangled = np.bincount(node[same_run], minlength=count) > 1
+    tangled[node[runs.state[row] == CLEARED]] = True
+
+    nothing = np.full(count, MISSING)
+    parts = [Timeline(np.arange(count), nothing, np.full(count, PENDING), nothing, nothing, np.full(count, -1))]
+    parts.append(facts.take(~tangled[facts.node]))
+    if tangled.any():
+        parts.append(_fold(runs, facts.take(tangled[facts.node]), kept_after))
+    joined = Timeline(*(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(Timeline)))
+    timeline = joined.take(np.argsort(joined.node, kind="stable"))
+    return timeline.take(timeline.at < timeline.lasts_until())
+
+
+def settle_untimed(timeline: Timeline, runs: Runs, node: Ints, upstream: Ints, level: Ints) -> Timeline:
+    """A run that is done without times ends when its upstreams have. An `upstream` of -1 never ends."""
+    done = is_done(timeline.state)
+    untimed = np.flatnonzero(done & (timeline.end == MISSING))
+    if not len(untimed):
+        return timeline
+    at, start, end = timeline.at.copy(), timeline.start.copy(), timeline.end.copy()
+    end[untimed] = np.minimum(at[untimed], runs.business_time[timeline.row[untimed]])
+    waits = np.zeros(timeline.count, dtype=bool)
+    waits[timeline.node[untimed]] = True
+    node, upstream = node[waits[node]], upstream[waits[node]]
+    for times in (at, end):
+        first = np.append(timeline.first_time(done, times), NEVER)
+        settled = spread_largest(first, upstream, node, level[node])
+        times[untimed] = np.maximum(times[untimed], settled[timeline.node[untimed]])
+    start[untimed] = end[untimed]
+    return Timeline(timeline.node, at, timeline.state, start, end, timeline.row).take(at < timeline.lasts_until())
+
+
+def _facts(runs: Runs, node: Ints, row: Ints) -> Timeline:
+    """Up to three states from each version: queued, running and its outcome."""
+    state, recorded = runs.state[row], runs.recorded_at[row]
+    queued, started, ended = runs.queued_at[row], runs.started_at[row], runs.ended_at[row]
+    latest = np.maximum(np.maximum(queued, started), recorded)
+    latest = np.where(latest == MISSING, runs.business_time[row], latest)
+    untimed = (ended == MISSING) & (started == MISSING) & ((state == SKIPPED) | (recorded == MISSING))
+    end = np.where(ended == MISSING, latest, ended)
+    queued = np.where((state == QUEUED) & (queued == MISSING), latest, queued)
+    started = np.where((state == RUNNING) & (started == MISSING), latest, started)
+
+    happened = np.stack([queued != MISSING, (started != MISSING) & (state != QUEUED), state > RUNNING], axis=1)
+    at = np.where(happened, np.maximum(np.stack([queued, started, end], axis=1), recorded[:, None]), NEVER)
+    overtaken_at = np.stack([at[:, 1:].min(axis=1), at[:, 2], np.full(len(row), NEVER)], axis=1)
+    version, stage = np.nonzero(at < np.minimum(overtaken_at, runs.replaced_at[row][:, None]))
+    fact_state = np.where(stage == 2, state[version], QUEUED + stage)
+    fact_end = np.where((stage == 2) & ~untimed[version], end[version], MISSING)
+    fact_start = np.where(stage == 0, MISSING, np.where(started[version] == MISSING, fact_end, started[version]))
+    return Timeline(node[version], at[version, stage], fact_state, fact_start, fact_end, row[version])
+
+
+class _Fact(NamedTuple):
+    state: int
+    start: int
+    end: int
+    row: int
+
+
+@dataclass
+class _Run:
+    """One run of a node: the newest attempt of each shard, and the successes that still stand."""
+
+    shards: dict[int, tuple[int, _Fact]] = field(default_factory=dict)
+    met: dict[int, tuple[int, _Fact]] = field(default_factory=dict)
+    states: Counter[int] = field(default_factory=Counter)
+    first_start: int = NEVER
+    last_failure: _Fact | None = None
+
+    def note(self, shard: int, attempt: int, fact: _Fact) -> None:
+        if shard in self.met:
+            met_attempt = self.met[shard][0]
+            if attempt == met_attempt or (fact.state == CLEARED and attempt > met_attempt):
+                del self.met[shard]
+        if fact.state >= SUCCESS:
+            self.met.setdefault(shard, (attempt, fact))
+        if shard in self.shards:
+            newest, before = self.shards[shard]
+            if attempt < newest:
+                return
+            self.states[before.state] -= 1
+        if fact.state == CANCELLED and shard in self.met:
+            fact = self.met[shard][1]
+        self.shards[shard] = attempt, fact
+        self.states[fact.state] += 1
+        if fact.start != MISSING:
+            self.first_start = min(self.first_start, fact.start)
+        if fact.state == FAILED:
+            self.last_failure = fact
+
+    def now(self, row: int) -> _Fact:
+        if len(self.shards) == 1:
+            return next(iter(self.shards.values()))[1]
+        finished = self.states[SUCCESS] + self.states[SKIPPED]
+        if finished == len(self.shards):
+            return self._all_of(self.shards)
+        if self.states[FAILED] and self.last_failure:
+            return self.last_failure
+        if self.states[CLEARED] or self.states[CANCELLED]:
+            return _Fact(CLEARED if self.states[CLEARED] else CANCELLED, MISSING, MISSING, row)
+        if self.first_start != NEVER:
+            return _Fact(RUNNING, self.first_start, MISSING, row)
+        return _Fact(QUEUED, MISSING, MISSING, row)
+
+    def success(self) -> _Fact | None:
+        return self._all_of(self.met) if len(self.met) == len(self.shards) else None
+
+    def _all_of(self, shards: dict[int, tuple[int, _Fact]]) -> _Fact:
+        last = max((fact for _, fact in shards.values()), key=lambda fact: fact.end)
+        if len(shards) == 1 or self.first_start == NEVER:
+            return last
+        return last._replace(state=SUCCESS if self.states[SUCCESS] else SKIPPED, start=self.first_start)
+
+
+def _fold(runs: Runs, facts: Timeline, kept_after: Ints | None) -> Timeline:
+    """Retries, shards and reruns depend on their order, so the nodes that have any are walked one by one."""
+    facts = facts.take(np.lexsort((facts.at, facts.node)))
+    of_row = (runs.business_time, runs.run, runs.shard, runs.attempt)
+    columns = (facts.at, *(column[facts.row] for column in of_row), facts.state, facts.start, facts.end, facts.row)
+    listed = np.array(columns).T.tolist()
+    folded = []
+    for start, end in runs_of(facts.node):
+        node = int(facts.node[start])
+        limit = NEVER if kept_after is None else int(kept_after[node])
+        folded += [(node, at, *fact) for at, fact in _states(listed[start:end], limit)]
+    return Timeline(*ints(folded).reshape(-1, 6).T)
+
+
+def _states(facts: list[list[int]], kept_after: int) -> Iterator[tuple[int, _Fact]]:
+    runs: dict[tuple[int, int], _Run] = {}
+    successes: dict[tuple[int, int], _Fact] = {}
+    shown = _Fact(PENDING, MISSING, MISSING, -1)
+    for at, business_time, run_id, shard, attempt, *values in facts:
+        fact, key = _Fact(*values), (business_time, run_id)
+        if fact.state == CLEARED and at > kept_after and successes:
+            return
+        run = runs.setdefault(key, _Run())
+        run.note(shard, attempt, fact)
+        if success := run.success():
+            successes[key] = success
+        else:
+            successes.pop(key, None)
+        state = run.now(fact.row)
+        if successes and (kept_after != NEVER or state.state == CANCELLED):
+            state = min(successes.values(), key=lambda success: success.end)
+        elif key != next(reversed(runs)) and state.state < SUCCESS and not (shown.state >= SUCCESS and not successes):
+            # An older run counts only by succeeding, or by losing the success that was being shown.
+            continue
+        if state[:3] != shown[:3] or (state.state == FAILED and state.row != shown.row):
+            shown = state
+            yield at, state

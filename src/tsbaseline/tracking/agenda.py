@@ -1,0 +1,209 @@
+"""Which instances a step has to evaluate: new ones, open ones, and closed ones that new rows touch."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from tsbaseline.baselines.arrays import Ints, ints, smallest_per_group
+from tsbaseline.baselines.graph import TaskGraph
+from tsbaseline.baselines.instances import Assignment, Definition, Instance, instance_at, planned_by
+from tsbaseline.config.settings import Settings
+from tsbaseline.schedule.instants import DAY, NEVER, Instant
+from tsbaseline.store import Range, Store
+from tsbaseline.store.protocol import SEQ
+from tsbaseline.store.tables import TASK_RUNS
+from tsbaseline.tracking.graphs import Graphs
+from tsbaseline.tracking.records import finished_by, read_instances
+from tsbaseline.tracking.runs import FIRST_VISIBLE, LAST_VISIBLE, RUN_TIMES, business_time_in
+
+_RUN_COLUMNS = ["task", "business_time", "business_date", "kind", *RUN_TIMES]
+Key = tuple[str, Instant]
+
+
+class Agenda:
+    """`progress` is the mark of the last step; `known` holds each baseline's settings and first instance then."""
+
+    def __init__(
+        self, store: Store, settings: Settings, progress: Mapping[str, Any], known: Mapping[str, Any], until: Instant
+    ) -> None:
+        self._store, self._settings, self._progress, self._known, self._until = store, settings, progress, known, until
+        self._since: Instant = progress.get("until", -NEVER)
+        self.definitions = {
+            name: Definition.of(name, each, settings.timezone) for name, each in settings.baselines.items()
+        }
+        self._stored = [] if not known else self._unclosed()
+        tasks = [*self.definitions.values(), *(instance.definition for instance in self._stored)]
+        self.graphs = Graphs(store, (task for definition in tasks for task in definition.settings.tasks))
+        self.first: dict[str, Instant] = {}
+        self._news: dict[ZoneInfo, pl.DataFrame] = {}
+        self._earliest: dict[tuple[ZoneInfo, bool], Ints] = {}
+
+    def _unclosed(self) -> list[Instance]:
+        planned = Range("planned_at", end=self._since + 2)
+        return read_instances(self._store, Range("closes_at", self._since + 1), planned)
+
+    def assignments(self) -> list[Assignment]:
+        finished = finished_by(self._store, self._stored, self._since)
+        unclosed: dict[str, list[Instance]] = defaultdict(list)
+        for instance in self._stored:
+            unclosed[instance.definition.name].append(instance)
+        work = {instance.key: Assignment(instance, self._since) for instance in self._touched()}
+        for name in self.definitions.keys() | unclosed.keys():
+            open_ones = [instance for instance in unclosed[name] if instance.key not in finished]
+            if name not in self.definitions:
+                work |= {each.key: Assignment(each.withdrawn(), self._since) for each in open_ones}
+            elif name in self._known:
+                done = {instance.key for instance in unclosed[name]} & finished
+                work |= {each.instance.key: each for each in self._continued(self.definitions[name], open_ones, done)}
+        for definition in self.definitions.values():
+            work |= {each.instance.key: each for each in self._new(definition)}
+        silent = self._progress.get("silent", False)
+        return [replace(each, silent=True) if silent else each for each in work.values()]
+
+    def _continued(self, definition: Definition, open_ones: list[Instance], finished: set[Key]) -> Iterator[Assignment]:
+        """The open instances, replanned if the baseline was edited."""
+        since = self._since
+        if self._known[definition.name]["settings"] == definition.text:
+            yield from (Assignment(instance, since) for instance in open_ones if instance.definition.settings.enabled)
+            return
+        stored = {instance.key: instance for instance in open_ones}
+        seq = self.graphs.latest_seq
+        if definition.on_run:
+            on_demand = (instance for instance in open_ones if instance.definition.on_run)
+            wanted = [instance_at(definition, instance.business_time, seq) for instance in on_demand]
+        else:
+            start = min([self._recent(definition), *(instance.business_time for instance in open_ones)])
+            wanted = [*planned_by(definition, max(start, self._known[definition.name]["first"]), since, seq)]
+        for instance in filter(None, wanted):
+            before = stored.pop(instance.key, None)
+            if before and before.definition.text == definition.text:
+                yield Assignment(before, since)
+            elif (before and before.definition.settings.enabled) or (
+                instance.commit_at > since and instance.key not in finished
+            ):
+                yield Assignment(replace(instance, planned_at=since + 1), since)
+        yield from (Assignment(instance.withdrawn(), since) for instance in stored.values())
+
+    def _recent(self, definition: Definition) -> Instant:
+        """A business time early enough that no earlier instance's commit time is still to come."""
+        period = definition.period_holding(self._since)
+        sample = planned_by(definition, period - DAY, self._since, 0)
+        return period - max((each.commit_at - each.business_time for each in sample), default=0) - DAY
+
+    def _new(self, definition: Definition) -> Iterator[Assignment]:
+        """Instances that come up in this step, and history that older data or a new baseline fills in."""
+        known, seq, zone = self._known.get(definition.name), self.graphs.latest_seq, definition.business_zone
+        earliest = self._earliest_run(definition, only_news=known is not None)
+        if known is None:
+            start = self._progress.get("from", self._until if earliest == NEVER else -NEVER)
+            earliest = min(start if earliest == NEVER else max(earliest, start), self._until)
+        first = NEVER if earliest == NEVER else definition.period_holding(earliest)
+        self.first[definition.name] = first = min(first, known["first"]) if known else first
+        if definition.on_run:
+            yield from self._on_demand(definition, zone, is_new=known is None)
+        elif known is None:
+            yield from (Assignment(each, silent=True) for each in planned_by(definition, first, self._until, seq))
+        else:
+            if first < known["first"]:
+                older = planned_by(definition, first, min(known["first"], self._until), seq)
+                yield from (Assignment(each, silent=True) for each in older if each.business_time < known["first"])
+            coming = planned_by(definition, max(self._since, known["first"]), self._until, seq)
+            yield from (Assignment(each) for each in coming if each.planned_at > self._since)
+
+    def _on_demand(self, definition: Definition, zone: ZoneInfo, *, is_new: bool) -> Iterator[Assignment]:
+        graph = self._graph
+        scope = graph.with_upstreams(graph.numbers_of(definition.settings.tasks))
+        # A task with a schedule of its own feeds the pipeline but does not start it.
+        scope[graph.numbers_of(name for name, task in self._settings.tasks.items() if task.schedule)] = False
+        runs = self._runs(zone, self._scan()) if is_new else self._new_runs(zone)
+        seen = runs.filter(scope[runs["number"].to_numpy()], ~pl.col("backfill"))
+        seen = seen.filter(pl.col("business_time") >= self.first[definition.name])
+        seen = seen.group_by("business_time").agg(pl.col("seen_at").min())
+        if seen.is_empty():
+            return
+        times = Range("business_time", int(ints(seen["business_time"]).min()))
+        planned = [] if is_new else read_instances(self._store, times, Range("planned_at", end=self._since + 2))
+        existing = {instance.key for instance in planned}
+        for business_time, seen_at in seen.iter_rows():
+            instance = instance_at(definition, business_time, self.graphs.latest_seq, seen_at)
+            if instance and instance.key not in existing:
+                yield Assignment(instance, silent=is_new or instance.commit_at <= self._since)
+
+    @cached_property
+    def _graph(self) -> TaskGraph:
+        return self.graphs.at(self._until)
+
+    def _earliest_run(self, definition: Definition, *, only_news: bool) -> Instant:
+        """The earliest business time in the baseline's scope. A backfill is no reason to owe a deadline."""
+        key = definition.business_zone, only_news
+        if only_news and self._new_runs(key[0]).is_empty():
+            return NEVER
+        if key not in self._earliest:
+            runs = self._new_runs(key[0]) if only_news else self._runs(key[0], self._scan(), per_task=True)
+            runs = runs.filter(~pl.col("backfill"))
+            earliest = smallest_per_group(ints(runs["business_time"]), ints(runs["number"]), len(self._graph))
+            self._earliest[key] = -self._graph.largest_upstream(-earliest)
+        return int(self._earliest[key][self._graph.numbers_of(definition.settings.tasks)].min(initial=NEVER))
+
+    def _touched(self) -> Iterator[Instance]:
+        """Stored instances, finished or closed ones too, with a run in scope that is new or has just become visible."""
+        zones = {definition.business_zone for name, definition in self.definitions.items() if name in self._known}
+        for zone in zones:
+            news = self._new_runs(zone).sort("business_time")
+            if news.is_empty():
+                continue
+            graph, reach = self._graph, self._graph.longest_offset()
+            times, task = ints(news["business_time"]), ints(news["number"])
+            # Per task, the span of business times that have news in or above it.
+            earliest = -graph.largest_upstream(-smallest_per_group(times, task, len(graph)))
+            latest = graph.largest_upstream(-smallest_per_group(-times, task, len(graph)))
+            ranges = Range("business_time", end=int(times[-1]) + reach + 1), Range("period_end", int(times[0]) + 1)
+            for instance in read_instances(self._store, *ranges, Range("planned_at", end=self._since + 2)):
+                start, end = instance.business_time - reach, instance.period_end
+                goals = graph.numbers_of(instance.definition.settings.tasks)
+                if (
+                    instance.definition.business_zone == zone
+                    and instance.definition.name in self._known.keys() & self.definitions.keys()
+                    and np.searchsorted(times, start) < np.searchsorted(times, end)
+                    and np.any((earliest[goals] < end) & (latest[goals] >= start))
+                ):
+                    yield instance
+
+    def _scan(self, *ranges: Range) -> str:
+        return self._store.scan(TASK_RUNS.name, *ranges, columns=_RUN_COLUMNS)
+
+    def _new_runs(self, zone: ZoneInfo) -> pl.DataFrame:
+        if zone not in self._news:
+            # From the last tick on: a run that reopens an instance is evaluated at the tick after it.
+            tick = self._settings.tick.about
+            recent = self._since // tick * tick + 1
+            scans = [self._scan(Range(SEQ, self._progress.get("seq", 0) + 1))]
+            if self._progress.get("visible_until", NEVER) >= recent:
+                scans += [self._scan(Range(time, recent, self._until + 1)) for time in [*RUN_TIMES, "business_time"]]
+            self._news[zone] = self._runs(zone, f"({' UNION ALL '.join(scans)})")
+        return self._news[zone]
+
+    def _runs(self, zone: ZoneInfo, rows: str, *, per_task: bool = False) -> pl.DataFrame:
+        """Business times and when each was first seen, for the tasks of the graph."""
+        business_time = business_time_in(zone)
+        found = self._store.db.sql(
+            f"""SELECT task, kind = 'backfill' AS backfill, min({FIRST_VISIBLE}) AS seen_at,
+                {f"min({business_time})" if per_task else business_time} AS due
+            FROM {rows} WHERE {FIRST_VISIBLE} <= {self._until} GROUP BY ALL"""
+        ).pl()
+        if found.is_empty():
+            return found.select("backfill", "seen_at", business_time="due", number="due")
+        numbers = pl.DataFrame({"task": self._graph.names, "number": np.arange(len(self._graph))})
+        return found.join(numbers, on="task").rename({"due": "business_time"})
+
+    def visible_until(self) -> Instant:
+        """When the last stored fact becomes visible. Past it, only new writes can bring news."""
+        written = self._scan(Range(SEQ, self._progress.get("seq", 0) + 1))
+        latest = self._store.value(f"SELECT max(greatest({LAST_VISIBLE}, epoch_us(business_time))) FROM {written}")
+        return int(max(latest or -NEVER, self._progress.get("visible_until", -NEVER)))

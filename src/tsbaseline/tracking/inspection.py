@@ -1,0 +1,156 @@
+"""Look at baselines without changing anything: `explain`, and what `check` shows."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from tsbaseline.baselines.arrays import ints
+from tsbaseline.baselines.explanation import Explanation, explain_plan, unwatched_explanation
+from tsbaseline.baselines.instances import Assignment, Definition, Instance, calendar, instance_at
+from tsbaseline.baselines.timeline import STATE_NAMES
+from tsbaseline.config.settings import Settings
+from tsbaseline.errors import InputError, did_you_mean, nearest
+from tsbaseline.schedule.instants import DAY, Instant, to_datetime
+from tsbaseline.store import Range, Store
+from tsbaseline.store.sqltext import literal
+from tsbaseline.store.tables import DEPENDENCIES, TASK_RUNS
+from tsbaseline.tracking.graphs import Graphs
+from tsbaseline.tracking.overview import evaluated_until, overview_query
+from tsbaseline.tracking.records import read_instances
+from tsbaseline.tracking.step import batches, is_watched, load_plan
+
+_SHOWN = 3
+_TIME = pl.Datetime("us", "UTC")
+
+
+def definition_named(settings: Settings, name: str) -> Definition:
+    if name not in settings.baselines:
+        hint = did_you_mean(name, settings.baselines) or f"; there are: {', '.join(settings.baselines) or 'none'}"
+        raise InputError(f"there is no baseline {name!r}{hint}")
+    return Definition.of(name, settings.baselines[name], settings.timezone)
+
+
+def explain(store: Store, settings: Settings, name: str, at: Instant, business_time: Instant | None) -> Explanation:
+    """Worked out afresh from the rows as they stood at `at`, whether or not a run has reached that time."""
+    definition = definition_named(settings, name)
+    instance = _chosen_instance(store, definition, at, business_time)
+    assignment = Assignment(replace(instance, planned_at=min(instance.planned_at, at)), said_until=at)
+    if not is_watched(assignment):
+        return unwatched_explanation(instance, at)
+    graphs = Graphs(store, instance.definition.settings.tasks)
+    return explain_plan(*load_plan(store, settings, graphs, [assignment], at), at)
+
+
+def _chosen_instance(store: Store, definition: Definition, at: Instant, business_time: Instant | None) -> Instance:
+    if business_time is None and (definition.on_run or at <= (evaluated_until(store) or at - 1)):
+        overview = overview_query(store, [definition.name], at)
+        business_time = store.value(f"SELECT epoch_us(business_time) FROM ({overview}) WHERE present")
+    if business_time is None:
+        begun = _around(definition, at, before=True)
+        business_time = (
+            next((each for each in begun if each.commit_at >= at), begun[-1]).business_time if begun else None
+        )
+    if business_time is None:
+        raise InputError(f"{definition.name} has no instance yet: it runs on demand, and no run has been evaluated")
+    exactly = Range("business_time", business_time, business_time + 1)
+    stored = read_instances(store, exactly, where=f"baseline = {literal(definition.name)}")
+    period = definition.period_holding(business_time)
+    instance = stored[0] if stored else instance_at(definition, period, store.last_seq(DEPENDENCIES.name))
+    if instance is None:
+        raise InputError(f"{definition.name} has no commitment for {to_datetime(period, definition.business_zone)}")
+    return instance
+
+
+def _around(definition: Definition, at: Instant, *, before: bool) -> list[Instance]:
+    """The few instances whose business times come last by `at`, or first after it."""
+    found: list[Instance] = []
+    for days in (_SHOWN, 32 * _SHOWN, 367 * _SHOWN):
+        found = calendar(definition, *((at - days * DAY, at + 1) if before else (at + 1, at + days * DAY)))
+        if len(found) >= _SHOWN:
+            break
+    return found[-_SHOWN:] if before else found[:_SHOWN]
+
+
+@dataclass(frozen=True)
+class BaselineReview:
+    """`deadlines`: baseline, business_time, warn_at, commit_at of each baseline's next instances.
+
+    `recent_runs`: baseline, business_time, task, due, run_business_time, run_id, state. That is the stored run of
+    each guaranteed task that each of the last instances would use; run_business_time is null where there is none.
+    """
+
+    problems: list[str]
+    notes: list[str]
+    deadlines: pl.DataFrame
+    recent_runs: pl.DataFrame
+
+
+def review_baselines(store: Store, settings: Settings, now: Instant) -> BaselineReview:
+    definitions = [Definition.of(name, each, settings.timezone) for name, each in settings.baselines.items()]
+    deadlines = [
+        (definition.name, instance.business_time, instance.warn_at, instance.commit_at)
+        for definition in definitions
+        if definition.settings.enabled
+        for instance in [
+            each
+            for each in _around(definition, now, before=True) + _around(definition, now, before=False)
+            if each.commit_at > now
+        ][:_SHOWN]
+    ]
+    schema = {"baseline": pl.String(), "business_time": _TIME, "warn_at": _TIME, "commit_at": _TIME}
+    runs = store.scan(TASK_RUNS.name, Range("business_time", end=now + 1), columns=["task", "business_time"])
+    latest = dict(store.db.sql(f"SELECT task, epoch_us(max(business_time)) FROM {runs} GROUP BY task").fetchall())
+    graphs = Graphs(store, (task for definition in definitions for task in definition.settings.tasks))
+    edges = store.scan(DEPENDENCIES.name, columns=["task", "upstream"])
+    linked = store.db.sql(f"SELECT DISTINCT unnest([task, upstream]) FROM {edges}").fetchall()
+    problems, notes = _unseen_tasks(settings, definitions, latest.keys() | {name for (name,) in linked if name})
+    return BaselineReview(
+        problems,
+        notes,
+        pl.DataFrame(deadlines, schema=schema, orient="row"),
+        _recent_runs(store, settings, graphs, definitions, latest, now),
+    )
+
+
+def _unseen_tasks(settings: Settings, definitions: list[Definition], known: set[str]) -> tuple[list[str], list[str]]:
+    problems, notes = [], []
+    for definition in definitions:
+        for task in (task for task in definition.settings.tasks if task not in known):
+            where = f"{settings.file or 'configuration'}: baselines.{definition.name}.tasks"
+            # Imported names carry their pipeline in front, which people leave out.
+            qualified = (name for name in sorted(known) if name.lower().endswith("." + task.lower()))
+            if similar := next(qualified, None) or nearest(task, known, cutoff=0.75):
+                problems.append(f"{where}: no task {task!r} has been seen; did you mean {similar!r}?")
+            else:
+                notes.append(f"{where}: no run of {task!r} is stored yet")
+    return problems, notes
+
+
+def _recent_runs(
+    store: Store,
+    settings: Settings,
+    graphs: Graphs,
+    definitions: list[Definition],
+    latest: dict[str, int],
+    now: Instant,
+) -> pl.DataFrame:
+    assignments = []
+    for definition in definitions:
+        newest = max((latest[task] for task in definition.settings.tasks if task in latest), default=None)
+        if newest is not None and definition.settings.enabled:
+            on_demand = [instance_at(definition, newest, 0)] if definition.on_run else []
+            recent = filter(None, [*on_demand, *_around(definition, newest, before=True)])
+            assignments += [Assignment(instance, said_until=now) for instance in recent]
+    rows = []
+    for batch in batches(graphs, assignments, settings.tick.about, now):
+        plan, _ = load_plan(store, settings, graphs, batch, now)
+        states = plan.timeline.index_at(plan.goal_node, ints([now] * len(plan.goal_node)))
+        for watch, node, state in zip(plan.goal_watch, plan.goal_node, states, strict=True):
+            row, runs = plan.timeline.row[state], plan.runs
+            used = (int(runs.business_time[row]), runs.run_ids[runs.run[row]]) if row >= 0 else (None, None)
+            task, due = plan.graph.names[int(plan.nodes.task[node])], int(plan.nodes.due[node])
+            name = STATE_NAMES[plan.timeline.state[state]]
+            rows.append((*batch[plan.watches.instance[watch]].instance.key, task, due, *used, name))
+    text = pl.String()
+    schema = {"baseline": text, "business_time": _TIME, "task": text, "due": _TIME, "run_business_time": _TIME}
+    return pl.DataFrame(rows, schema=schema | {"run_id": text, "state": text}, orient="row").sort(pl.nth(0, 1, 2))

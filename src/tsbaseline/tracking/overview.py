@@ -1,0 +1,47 @@
+"""Every baseline at a glance. Only SQL, so that `status` starts quickly."""
+
+from collections.abc import Iterable
+
+from tsbaseline.schedule.instants import DAY, Instant
+from tsbaseline.store import Range, Store
+from tsbaseline.store.sqltext import literal, timestamp
+from tsbaseline.store.tables import BASELINE_INSTANCES, BASELINE_STATUS, BASELINES_MARK
+
+NEEDS_ATTENTION = ("breached", "warning", "unknown")
+
+
+def evaluated_until(store: Store) -> Instant | None:
+    until: Instant | None = (store.mark(BASELINES_MARK) or {}).get("until")
+    return until
+
+
+def overview_query(store: Store, baselines: Iterable[str], at: Instant) -> str:
+    """SQL for `store.db`, worst first: each baseline's present instance, and any other open one that is in trouble.
+
+    The present instance is the one whose deadline comes next among those under way, or else the latest.
+    A baseline that has not been evaluated by `at` is unknown.
+    """
+    names, now = f"(SELECT unnest([{', '.join(map(literal, baselines))}]::VARCHAR[]) AS baseline)", timestamp(at)
+    columns = ["baseline", "business_time", "closes_at"]
+    instances = store.scan(BASELINE_INSTANCES.name, Range("business_time", end=at + 4 * DAY), columns=columns)
+    candidates = f"""(SELECT * FROM {instances} SEMI JOIN {names} USING (baseline) QUALIFY closes_at > {now}
+        OR business_time = max(business_time) FILTER (business_time <= {now}) OVER (PARTITION BY baseline))"""
+    earliest = store.value(f"SELECT epoch_us(min(business_time)) FROM {candidates}") or at
+    rows = store.scan(BASELINE_STATUS.name, Range("ts", earliest - 4 * DAY, at + 1), Range("business_time", earliest))
+    return f"""
+        WITH latest AS (
+            SELECT *, business_time <= {now} AS begun, finished_at IS NULL AND status != 'other' AS unfinished
+            FROM {rows} JOIN {candidates} USING (baseline, business_time)
+            QUALIFY row_number() OVER (PARTITION BY baseline, business_time ORDER BY ts DESC) = 1
+        ), shown AS (
+            SELECT *, 1 = row_number() OVER (PARTITION BY baseline ORDER BY
+                if(begun AND unfinished AND commit_at >= {now}, commit_at, NULL) NULLS LAST,
+                if(begun, business_time, NULL) DESC NULLS LAST, business_time) AS present
+            FROM latest
+            QUALIFY present OR (unfinished AND closes_at > {now} AND status IN ('warning', 'breached'))
+        )
+        SELECT baseline, business_time, coalesce(status, 'unknown') AS status, estimated_finish, historical_finish,
+            warn_at, commit_at, slack_s, blocking_task, finished_at, coalesce(present, true) AS present
+        FROM {names} LEFT JOIN shown USING (baseline)
+        ORDER BY list_position(['breached', 'warning', 'unknown', 'safe', 'other'], coalesce(status, 'unknown')),
+            slack_s, baseline, business_time"""

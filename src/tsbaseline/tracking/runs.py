@@ -1,0 +1,143 @@
+"""Read the runs and averages that a batch needs: its own, and just enough history to predict from."""
+
+from collections.abc import Sequence
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from tsbaseline.baselines.arrays import Flags, Ints, firsts, ints
+from tsbaseline.baselines.graph import TaskGraph
+from tsbaseline.baselines.instances import Instance
+from tsbaseline.baselines.prediction import SAMPLES
+from tsbaseline.baselines.timeline import MISSING, STATE_NAMES, Runs
+from tsbaseline.schedule.instants import DAY, NEVER, SECOND, Instant
+from tsbaseline.store import Range, Store
+from tsbaseline.store.protocol import SEQ
+from tsbaseline.store.sqltext import literal
+from tsbaseline.store.tables import TASK_RUNS
+
+AVERAGES = "task_averages"
+RUN_TIMES = ["queued_at", "started_at", "ended_at", "recorded_at"]
+# When the first and the last of a stored run's facts become visible.
+FIRST_VISIBLE = "epoch_us(coalesce(greatest(least(queued_at, started_at, ended_at), recorded_at), business_time))"
+LAST_VISIBLE = f"epoch_us(coalesce(greatest({', '.join(RUN_TIMES)}), business_time))"
+# Cadence takes one business time more than a prediction; the oldest sample also needs its upstreams' runs.
+_ENOUGH = SAMPLES + 2
+
+
+def business_time_in(zone: ZoneInfo) -> str:
+    """SQL for a run's business time as an instant, a date meaning that date in `zone`."""
+    return f"epoch_us(coalesce(timezone({literal(zone.key)}, business_date::TIMESTAMP), business_time))"
+
+
+def numbered(graph: TaskGraph, chosen: Flags) -> pl.DataFrame:
+    return pl.DataFrame({"task": graph.names, "number": np.arange(len(graph))}).filter(chosen)
+
+
+def read_runs(store: Store, graph: TaskGraph, scope: Flags, instances: Sequence[Instance]) -> Runs:
+    zone, reach = instances[0].definition.business_zone, graph.longest_offset()
+    as_of = min(instance.planned_at for instance in instances)
+    needed_from = min(as_of, *(instance.business_time for instance in instances)) - reach
+    period = max(instance.period_end - instance.business_time for instance in instances)
+    start = needed_from - (_ENOUGH + 2) * (DAY if instances[0].definition.on_run else min(period, DAY)) - reach
+    end = max(instance.period_end for instance in instances) + DAY
+    runs = _versions(store, graph, scope, zone, start, end)
+
+    finished = runs.filter(
+        pl.col("scheduled") & (pl.col("state") >= STATE_NAMES.index("success")) & pl.col("current"),
+        pl.col("business_time").is_between(start + reach, needed_from, closed="left"),
+        pl.max_horizontal(*RUN_TIMES, "business_time") <= as_of,
+    )
+    counts = np.bincount(finished.unique(["task", "business_time"])["task"].to_numpy(), minlength=len(graph))
+    rare, horizon = _older_history(store, graph, scope & (counts < _ENOUGH), start)
+    if len(rare):
+        older = _versions(store, graph, graph.with_upstreams(rare), zone, horizon - reach - DAY, start)
+        runs = pl.concat([older, runs])
+    return _as_arrays(runs)
+
+
+def _older_history(store: Store, graph: TaskGraph, short: Flags, before: Instant) -> tuple[Ints, Instant]:
+    """Of the tasks with too few recent samples, those that have older ones, and how far back enough of them lie."""
+    if not short.any():
+        return ints([]), before
+    columns = ["task", "business_time", "status", "kind"]
+    older = store.scan(TASK_RUNS.name, Range("business_time", end=before + DAY), columns=columns)
+    with store.lent(numbered(graph, short)) as tasks:
+        found = store.db.sql(
+            f"""SELECT number, list_min(max(due, {_ENOUGH + 1})) AS horizon FROM (
+                SELECT DISTINCT number, epoch_us(business_time) AS due FROM {older} JOIN {tasks} USING (task)
+                WHERE kind = 'scheduled' AND status IN ('success', 'skipped')
+            ) GROUP BY number"""
+        ).pl()
+    return ints(found["number"]), int(ints(found["horizon"]).min(initial=before))
+
+
+def _versions(
+    store: Store, graph: TaskGraph, chosen: Flags, zone: ZoneInfo, start: Instant, end: Instant
+) -> pl.DataFrame:
+    has_project = "project" in store.tables[TASK_RUNS.name].columns
+    columns = [*TASK_RUNS.columns, SEQ, *["project"] * has_project]
+    # A date is stored in the configured zone, which may be up to a day from this one.
+    around = Range("business_time", start - 2 * DAY, end + 2 * DAY)
+    current, replaced = (store.scan(TASK_RUNS.name, around, columns=columns, removed=old) for old in (False, True))
+    times = ", ".join(f"coalesce(epoch_us({name}), {MISSING}) AS {name}" for name in RUN_TIMES)
+    states = " ".join(f"WHEN '{name}' THEN {number}" for number, name in enumerate(STATE_NAMES))
+    with store.lent(numbered(graph, chosen)) as tasks:
+        return store.db.sql(
+            f"""SELECT * FROM (
+                SELECT number AS task, {business_time_in(zone)} AS business_time, run_id, shard, attempt, {SEQ},
+                    coalesce(max_attempts, {MISSING}) AS max_attempts, CASE status {states} END AS state, current,
+                    kind = 'scheduled' AS scheduled, {"project" if has_project else "NULL"}::VARCHAR AS project, {times}
+                FROM (SELECT *, true AS current FROM {current} UNION ALL SELECT *, false FROM {replaced})
+                JOIN {tasks} USING (task)
+            ) WHERE business_time >= {start} AND business_time < {end}"""
+        ).pl()
+
+
+def _as_arrays(frame: pl.DataFrame) -> Runs:
+    names = {column: frame[column].drop_nulls().unique().sort() for column in ("run_id", "shard", "project")}
+    frame = frame.with_columns(
+        pl.col(column).cast(pl.Enum(values)).to_physical().cast(pl.Int64).fill_null(-1)
+        for column, values in names.items()
+    ).rename({"run_id": "run"})
+    key = ["task", "business_time", "run", "shard", "attempt"]
+    frame = frame.sort(*key, SEQ)
+    replaced_at = np.full(len(frame), NEVER)
+    if not frame["current"].all():
+        version_of = np.cumsum(firsts(*(ints(frame[column]) for column in key)))
+        later = pl.col("recorded_at").shift(-1, fill_value=NEVER).cum_min(reverse=True).over("version_of")
+        several = np.bincount(version_of)[version_of] > 1
+        replaced_at[several] = frame.with_columns(version_of=version_of).filter(several).select(later).to_series()
+    columns = [*key, "max_attempts", "state", "scheduled", "project", *RUN_TIMES]
+    return Runs(
+        **{column: ints(frame[column]) for column in columns},
+        replaced_at=replaced_at,
+        run_ids=names["run_id"].to_list(),
+        projects=names["project"].to_list(),
+    )
+
+
+def read_averages(store: Store, graph: TaskGraph, scope: Flags, start: Instant, end: Instant) -> pl.DataFrame:
+    """Each task's average runtime and finish over time, from the last one before `start`; in microseconds."""
+    schema = dict.fromkeys(("task", "ts", "runtime", "finish"), pl.Int64)
+    columns = ["ts", "task", "business_time", "avg_runtime_s", "avg_finish_s"]
+    if AVERAGES not in store.tables or not set(columns) <= set(store.tables[AVERAGES].columns):
+        return pl.DataFrame(schema=schema)
+    select = f"""SELECT number AS task, epoch_us(ts) AS ts, (avg_runtime_s * {SECOND})::BIGINT AS runtime,
+        (avg_finish_s * {SECOND})::BIGINT AS finish, epoch_us(business_time) AS business_time"""
+    with store.lent(numbered(graph, scope)) as tasks:
+        scan = store.scan(AVERAGES, Range("ts", start - 2 * DAY, end), columns=columns)
+        recent = store.db.sql(f"{select} FROM {scan} JOIN {tasks} USING (task)").pl()
+    # Only tasks without a success in the two days before need a look further back.
+    covered = np.zeros(len(graph), dtype=bool)
+    covered[recent.filter(pl.col("ts") <= start)["task"].to_numpy()] = True
+    if (scope & ~covered).any():
+        with store.lent(numbered(graph, scope & ~covered)) as tasks:
+            older = store.db.sql(
+                f"""{select} FROM {store.scan(AVERAGES, Range("ts", end=start - 2 * DAY), columns=columns)} a
+                JOIN {tasks} USING (task)
+                QUALIFY row_number() OVER (PARTITION BY number ORDER BY a.ts DESC, a.business_time DESC) = 1"""
+            ).pl()
+        recent = pl.concat([older, recent])
+    return recent.sort("ts", "business_time").select(*schema)
