@@ -28,7 +28,7 @@ POLARS_TYPES: dict[str, pl.DataType] = {
     _DATE: pl.Date(),
     TIME: INSTANT,
 }
-_NUMBER = r"^[+\-\x{2212}]?[0-9.,][0-9.,'\x{2019}\seE+-]*$"
+_NUMBER = r"^[+\-\x{2212}(]?[\d.,][\d.,\x{ff0e}'\x{2019}\seE+-]*\)?$"
 _MOMENT = r"(?i)^(?:[0-9]{4}[-/][0-9]{1,2}[-/][0-9]|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}(?:$|[ t,]))"
 # Columns that have held no value yet. They are text until one comes.
 _UNTYPED_MARK = "ingest:untyped:"
@@ -144,6 +144,8 @@ class ColumnTypes:
                 note(f"The column {shown(column)} is stored as text, because {self._why_text[column]}.")
             elif self._stored.get(column, kind) != kind:
                 note(f"The column {shown(column)} was widened from {self._stored[column]} to {kind}.")
+        if added := [f"{shown(name)} {kind}" for name, kind in kinds.items() if kind and name not in self._stored]:
+            note(f"New columns in {table.name}: {', '.join(added[:12])}{', ...' if added[12:] else '.'}")
         table = self._store.define(replace(table, columns=self.widened(table)))
         untyped = sorted(column for column in {*self._untyped, *kinds} if not kinds.get(column))
         self._store.set_marks({_UNTYPED_MARK + table.name: untyped or None})

@@ -93,8 +93,9 @@ class Layout:
                     take(column, header)
         for header in list(free):
             take(self._column(header), header)
+        all_broken = FAULT in frame.columns and not matched
         for group in self._required:
-            if not matched.keys() & group:
+            if not matched.keys() & group and not all_broken:
                 raise InputError(
                     f"{source} has no column for {group[0]}; name it with --map 'HEADER={group[0]}', "
                     f"or choose another table with --into. Its columns: {headers}"

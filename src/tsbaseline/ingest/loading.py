@@ -1,6 +1,7 @@
 """One call of `ingest`: choose the table's loader, and store all sources or none."""
 
 import re
+import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from tsbaseline.ingest.runs import load_runs
 from tsbaseline.ingest.series import load_series
 from tsbaseline.ingest.sources import open_sources
 from tsbaseline.progress import Progress, no_progress
+from tsbaseline.resources import SQL_FOLDER
 from tsbaseline.schedule.instants import zone_named
 from tsbaseline.store import Store
 from tsbaseline.store.tables import DEPENDENCIES, TASK_RUNS, VIEWS
@@ -91,7 +93,8 @@ def ingest(
 def _input_table(store: Store, settings: Settings, wanted: str) -> str:
     """The name under which the table is known, whatever the letter case of `wanted`."""
     name = {known.lower(): known for known in (*settings.tables, *store.tables)}.get(wanted.lower(), wanted)
-    outputs = {(getattr(analysis, "into", None) or key).lower() for key, analysis in settings.analyses.items()}
+    built_in = tomllib.loads((SQL_FOLDER / "analyses" / "analyses.toml").read_text(encoding="utf-8"))["analyses"]
+    outputs = {*built_in, *((analysis.into or key).lower() for key, analysis in settings.analyses.items())}
     if name.lower() in {*VIEWS, *outputs} or (name in store.tables and store.tables[name].owner):
         raise InputError(f"{name} is computed by tsbaseline and cannot be loaded into; choose another table")
     if not re.fullmatch(r"[^\W\d_]\w{0,63}", name):

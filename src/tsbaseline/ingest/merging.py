@@ -15,7 +15,9 @@ POSITION = "_position"
 # Which write stores a version. The last version of every run is in round 0, those before it in -1, -2 and so on.
 ROUND = "_round"
 MAX_VERSIONS = 32
+# After this many bad rows of one run, its other new rows are refused too.
 _MAX_REFOLDS = 8
+_OUTCOME = 3
 
 _status, _start, _end, _recorded = pl.col("status"), pl.col("started_at"), pl.col("ended_at"), pl.col("recorded_at")
 _index = pl.int_range(pl.len())
@@ -39,7 +41,7 @@ def merge(
     `cleared` holds, of the versions that the stored rows replaced, each run's latest cleared one.
     """
     columns = stored.columns
-    rows = pl.concat([stored, _without_echoes(new, stored, cleared)], how="diagonal")
+    rows = pl.concat([stored, _since_clears(new, stored, cleared)], how="diagonal")
     rows = rows.with_columns(_run=_index).with_columns(pl.col("_run").min().over(KEY), _rows=pl.len().over(KEY))
     alone = (pl.col("_rows") == 1) & _status.ne_missing("cleared")
     single = rows.filter(alone, ~_is_stored).with_columns(_status.fill_null(_inferred_status), pl.lit(0).alias(ROUND))
@@ -60,25 +62,32 @@ def merge(
     return pl.concat(done, how="vertical_relaxed"), clashing
 
 
-def _without_echoes(new: pl.DataFrame, stored: pl.DataFrame, cleared: pl.DataFrame) -> pl.DataFrame:
-    """Leave out rows that tell again what happened before a run was cleared; they would undo the rerun."""
-    clears = pl.concat([cleared, stored.filter(_status == "cleared")]).unique(KEY, keep="last")
+def _since_clears(new: pl.DataFrame, stored: pl.DataFrame, cleared: pl.DataFrame) -> pl.DataFrame:
+    """Leave out echoes: rows that tell again what happened before a run was cleared, and would undo its rerun."""
+    is_clear = _status.eq_missing("cleared")
+    clears = pl.concat([cleared, stored.filter(is_clear)]).unique(KEY, keep="last")
     if clears.is_empty():
         return new
-    clears = clears.select(*KEY, _cleared_at=_recorded, _old_start=_start, _old=pl.max_horizontal(_start, _end))
-    now = stored.select(*KEY, _start_now=_start, _cleared_now=_status == "cleared")
-    rows = new.join(clears.join(now, KEY, nulls_equal=True), KEY, nulls_equal=True, maintain_order="left")
-    is_clear = _status.eq_missing("cleared")
-    old = pl.when(_recorded.is_null()).then(pl.max_horizontal(_start, _end) <= pl.col("_old"))
-    old = old.otherwise(_recorded < pl.col("_cleared_at")) & ~pl.col("_cleared_now").and_(
-        is_clear | _recorded.is_not_null()
-    )
-    # A clear without times is known by the rerun that follows it.
-    next_start = _start.backward_fill().shift(-1)
-    rerun_known = (next_start <= pl.col("_start_now")) & (next_start > pl.col("_old_start")).fill_null(True)
-    known_until = pl.col(POSITION).filter(is_clear & _recorded.is_null() & rerun_known).max().over(KEY)
-    echoes = rows.filter(old | (pl.col(POSITION) <= known_until))
-    return new.filter(~pl.col(POSITION).is_in(echoes[POSITION].implode()))
+    last_time, old_last_time, start_now = pl.max_horizontal(_start, _end), pl.col("_old"), pl.col("_start_now")
+    rows = new
+    for known in (
+        clears.select(*KEY, _cleared_at=_recorded, _old_start=_start, _old=last_time),
+        cleared.select(*KEY, _closed_at=_recorded),
+        stored.select(*KEY, _start_now=_start, _cleared_now=is_clear),
+    ):
+        rows = rows.join(known, KEY, "left", nulls_equal=True, maintain_order="left")
+    # A clear's stamp may lie after the rerun was recorded.
+    of_rerun = ((_start > old_last_time) | ((start_now > old_last_time) & (_end > start_now))).fill_null(False)
+    is_old = last_time <= old_last_time
+    # A row without times is placed by its neighbours.
+    next_start = _start.backward_fill().shift(-1).over(KEY)
+    before_known_rerun = (next_start <= start_now) & (next_start > pl.col("_old_start")).fill_null(True)
+    old_clear = before_known_rerun | (is_old.forward_fill().over(KEY) & ~pl.col("_cleared_now"))
+    rows = rows.with_columns(_echo=_recorded.is_null() & pl.when(is_clear).then(old_clear).otherwise(is_old))
+    by_order = pl.col(POSITION) <= pl.when("_echo").then(POSITION).max().over(KEY)
+    echo = pl.when(_recorded.is_null()).then(by_order).otherwise((_recorded < pl.col("_closed_at")) & ~of_rerun)
+    recorded = pl.when(of_rerun & (_recorded < pl.col("_cleared_at"))).then("_cleared_at").otherwise(_recorded)
+    return rows.filter(~echo.fill_null(False)).with_columns(recorded_at=recorded).select(new.columns)
 
 
 def _latest(value: pl.Expr, restart: pl.Expr = _first) -> pl.Expr:
@@ -102,17 +111,18 @@ def _folded(rows: pl.DataFrame, columns: list[str], evaluated_until: Instant | N
     """Each row becomes the state of its run after that row."""
     is_clear = _status.eq_missing("cleared")
     # A row never undoes one of a higher rank. Success inferred from an end ranks below a stated outcome.
-    rank = pl.when(_status.is_null() & _end.is_not_null()).then(2)
-    rank = rank.otherwise(_status.fill_null(_inferred_status).replace_strict({"queued": 0, "running": 1}, default=3))
+    status = _status.fill_null(_inferred_status)
+    stated_rank = status.replace_strict({"queued": 0, "running": 1}, default=_OUTCOME)
+    rank = pl.when(_status.is_null() & _end.is_not_null()).then(_OUTCOME - 1).otherwise(stated_rank)
     old_start = _before(_latest(_start))
     rows = rows.with_columns(_rank=rank, _fresh=(_start > old_start).fill_null(_start.is_not_null()) & ~is_clear)
-    rows = rows.with_columns(_stirs=~is_clear & (pl.col("_fresh") | (pl.col("_rank") == 3)))
+    rows = rows.with_columns(_stirs=~is_clear & (pl.col("_fresh") | (pl.col("_rank") == _OUTCOME)))
     was_cleared = _before(_latest(pl.when(is_clear | pl.col("_stirs")).then(is_clear))).fill_null(False)
     rows = rows.with_columns(_wakes=was_cleared & pl.col("_stirs"), _clears=is_clear & ~was_cleared)
-    standing = (_first | pl.col("_wakes")).cum_sum().cast(pl.Int64) * 4 + pl.col("_rank")
+    standing = (_first | pl.col("_wakes")).cum_sum().cast(pl.Int64) * (_OUTCOME + 1) + pl.col("_rank")
     rows = rows.with_columns(
         *(_latest(pl.col(column)) for column in columns if column not in (*KEY, "status", "ended_at", "recorded_at")),
-        status=_latest(pl.when(standing == standing.cum_max()).then(_status.fill_null(_inferred_status))),
+        status=_latest(pl.when(standing == standing.cum_max()).then(status)),
         ended_at=_latest(_end, _first | (pl.col("_wakes") & pl.col("_fresh"))),
         _own_end=_end,
         _stated=_latest(_recorded),
@@ -120,8 +130,8 @@ def _folded(rows: pl.DataFrame, columns: list[str], evaluated_until: Instant | N
     )
     known = pl.max_horizontal(_before(_end), _start, "_stated", pl.lit(evaluated_until, pl.Int64).cast(INSTANT))
     own_end = pl.col("_own_end")
-    stamp = pl.when((own_end > _before(_end)).fill_null(own_end.is_not_null())).then(own_end)
-    stamp = stamp.otherwise(known + pl.duration(microseconds=1))
+    ends_later = (own_end > _before(_end)).fill_null(own_end.is_not_null())
+    stamp = pl.when(ends_later).then(own_end).otherwise(known + pl.duration(microseconds=1))
     recorded = _recorded.fill_null(pl.when(pl.col("_clears") & ~_is_stored).then(stamp))
     if rows["_clears"].any():
         return rows.with_columns(recorded_at=recorded).with_columns(_recorded.cum_max().forward_fill().over("_run"))
@@ -131,9 +141,9 @@ def _folded(rows: pl.DataFrame, columns: list[str], evaluated_until: Instant | N
 def _versions(rows: pl.DataFrame, columns: list[str], evaluated_until: Instant | None) -> pl.DataFrame:
     """The states worth storing: from the stored row on, each clear and the last at each `recorded_at`."""
     states = _folded(rows, columns, evaluated_until)
-    stored_at = pl.when(_is_stored).then(_index)
+    here = pl.when(_is_stored).then(_index)
     # For each row, where its run's stored row is, if it has one.
-    stored_at = pl.coalesce(_latest(stored_at), _latest(stored_at.reverse(), _last.reverse()).reverse())
+    stored_at = pl.coalesce(_latest(here), _latest(here.reverse(), _last.reverse()).reverse())
     stored = rows.select(pl.col(columns).gather(stored_at), _at=stored_at)
     values = [column for column in columns if column not in (*KEY, "recorded_at")]
     as_stored = pl.all_horizontal(states[column].eq_missing(stored[column]) for column in values)

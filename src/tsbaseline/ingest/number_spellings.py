@@ -17,12 +17,13 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 
 def parse_numbers(text: pl.Series, spelling: Spelling) -> tuple[pl.Series, pl.Series]:
-    """Int64 or Float64 values, NULL where the text is no number or would not survive as one; and which are ambiguous."""
+    """The numbers, NULL where the text is none or would not survive as one; and which texts are ambiguous."""
     nowhere = pl.repeat(False, len(text), eager=True)
     numbers = _cast(text)
     if numbers.null_count() == text.null_count() and _plainly_with_points(text, numbers, spelling):
         return _exact(text, numbers), nowhere
-    text = text.str.replace("\N{MINUS SIGN}", "-", literal=True)
+    # (5) and 5- are how accounts write -5.
+    text = text.str.normalize("NFKC").str.replace(r"^(?:\x{2212}(.+)|\((.+)\)|(.+)-)$", "-${1}${2}${3}")
     point, comma = text.str.contains(_pattern(".", ",")), text.str.contains(_pattern(",", "."))
     # Values such as "1.5" in a column of words say nothing of how the file writes numbers.
     if (point | comma).sum() * 2 > (~means_missing(text)).sum():

@@ -77,7 +77,7 @@ def _stored(store: Store, runs: pl.DataFrame, columns: Mapping[str, str]) -> tup
         def fetch(rest: str, *, removed: bool) -> pl.DataFrame:
             rows = store.scan(TASK_RUNS.name, _span(runs), removed=removed)
             query = f"SELECT {values} FROM {rows} stored SEMI JOIN {keys} new ON {same(KEY, 'stored', 'new')} {rest}"
-            return store.db.sql(query).pl().cast(nothing.schema)
+            return pl.DataFrame(store.db.sql(query).pl()).cast(nothing.schema)
 
         cleared = fetch(f"WHERE status = 'cleared' ORDER BY {SEQ}", removed=True)
         return fetch("", removed=False), cleared.unique(KEY, keep="last")
@@ -98,6 +98,10 @@ def _normalised(job: Job, types: ColumnTypes, rows: Rows) -> pl.DataFrame:
     ended_at = blanked(ended.second, ~(ended.instant < started.instant).fill_null(False)).fill_null(ended.instant)
     rows.refuse(ended_at < started.instant, "ended_at", "is before the start, " + rows.text("started_at"))
     status = _words(job, rows, "status", STATUSES)
+    if "status" not in rows:
+        rows.note(f"{rows.source} has no status column: a run with an end counts as a success. --map names one.")
+    if "started_at" not in rows and "ended_at" not in rows:
+        rows.note(f"{rows.source} has no column for started_at or ended_at. --map names them.")
     if rows.headers.get("status") == "state" and "dag_id" in rows:
         # Airflow clears a task by emptying its state, and leaves the old times.
         status = status.fill_null(pl.select(pl.when(ended_at.is_not_null()).then(pl.lit("cleared"))).to_series())
@@ -131,7 +135,7 @@ def _normalised(job: Job, types: ColumnTypes, rows: Rows) -> pl.DataFrame:
 
 def _business_time(job: Job, rows: Rows, in_run_id: pl.Series) -> tuple[pl.Series, pl.Series]:
     column = next((name for name in ("business_time", "business_date") if name in rows), "run_id")
-    if column == "run_id" and not in_run_id.count():
+    if column == "run_id" and column in rows and not in_run_id.count():
         raise InputError(f"{rows.source} has no column for business_time; name it with --map 'HEADER=business_time'")
     times = read_times(rows, column, in_run_id if column == "run_id" else None)
     instant, date = times.instant, times.date

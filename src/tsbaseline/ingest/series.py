@@ -70,7 +70,7 @@ def _table(job: Job) -> Table:
 def _normalised(rows: Rows, table: Table, types: ColumnTypes) -> pl.DataFrame:
     others = rows.others([table.time])
     moments = None
-    if rows.headers[table.time].lower() == "time" and "date" in rows:
+    if rows.headers.get(table.time, "").lower() == "time" and "date" in rows:
         clock = rows.text(table.time)
         if clock.head(100).str.contains(r"^[0-9]{1,2}:").any():
             moments = rows.text("date") + " " + clock

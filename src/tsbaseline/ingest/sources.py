@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import shutil
 import sys
 import zlib
@@ -86,11 +87,14 @@ class Source:
 
     def _read_text(self, text: io.TextIOWrapper, likeness: Likeness, note: Note) -> Iterator[pl.DataFrame]:
         self.format = self.format or _BY_SUFFIX.get(Path(self.name.lower().removesuffix(".gz")).suffix)
+        start = text.read(4096).lstrip()
+        text.seek(0)
         if not self.format:
-            self.format = "json" if text.read(4096).lstrip().startswith(("[", "{")) else "csv"
-            text.seek(0)
+            self.format = "json" if re.match(r"{|\[\s*[{\]]", start) else "csv"
         if self.format in ("json", "jsonl"):
-            return (read_json if self.format == "json" else read_json_lines)(self.name, text)
+            # Either ending is in use for either form.
+            one_document = start.startswith("[") or (start and self.format == "json")
+            return (read_json if one_document else read_json_lines)(self.name, text)
         table = Delimited(self.name, text, self.options.separator, likeness, note)
         self.separator = table.separator
         return table.frames()

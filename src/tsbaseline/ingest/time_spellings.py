@@ -40,6 +40,7 @@ def take_apart(text: pl.Series, date_order: Habit, *, day_numbers: bool) -> pl.D
         .str.replace_all(r"\s+", " ")
         .str.replace(r"^'?(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?", "")
         .str.replace(r"([0-9])(?:st|nd|rd|th)\b", "$1")
+        .str.replace(r"^([0-9]{8})([0-9]{4}(?:[0-9]{2})?z?)$", "${1}t$2")
         # As `date` prints it, with the year last.
         .str.replace(r"^([a-z]{3} [0-9]{1,2}) ([0-9]{2}:.+) ([0-9]{4})$", "$1 $3 $2")
     )
