@@ -9,7 +9,7 @@ from tsbaseline.schedule.instants import DAY, NEVER, Instant
 from tsbaseline.store import Range
 from tsbaseline.store.sqltext import identifier
 
-# How many rows or windows are worked on at once. It bounds the memory of a catch-up.
+# How many rows are worked on at once. It bounds the memory of a catch-up.
 BATCH_ROWS = 1_000_000
 _BUCKETS = 1024
 

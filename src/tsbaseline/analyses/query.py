@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from tsbaseline.analyses.other_tables import OtherTables, Reader
-from tsbaseline.analyses.relations import leading, matching, no_rows, spelled
+from tsbaseline.analyses.relations import leading, matching, no_rows, shown_columns, spelled
 from tsbaseline.analyses.statements import WINDOW_BOUNDS, WINDOW_ROWS, enclosed
 from tsbaseline.analyses.triggers.interface import WINDOW_COLUMNS, Batch, Trigger
 from tsbaseline.errors import QueryError
@@ -32,6 +32,7 @@ class Query:
         source, key = trigger.source, dict(trigger.layout.key)
         windows = no_rows({**source.types(source.partition), **key, **WINDOW_COLUMNS, "_window": "BIGINT"})
         rows = no_rows({**source.types(source.columns), **key, "_window": "BIGINT"})
+        known = [name for table in (source.table, *others.tables) for name in shown_columns(table)]
         mistakes: list[QueryError] = []
         for one_by_one in (False, True):
             for rows_show_partition in (True, False) if source.partition else (True,):
@@ -40,7 +41,9 @@ class Query:
                     windows, rows, lambda table, names: no_rows({name: table.columns[name] for name in names})
                 )
                 try:
-                    return replace(query, returned=others.query.bind(source.store.db, f"SELECT _q.* FROM {joined}"))
+                    return replace(
+                        query, returned=others.query.bind(source.store.db, f"SELECT _q.* FROM {joined}", known)
+                    )
                 except QueryError as mistake:
                     mistakes.append(mistake)
         # The first may only be about a partition column that a later way would have found.

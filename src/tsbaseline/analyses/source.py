@@ -70,7 +70,8 @@ class Source:
     def condition(self, key: str, text: str) -> Statement:
         """The setting `key`, bound as a condition on one row."""
         statement = self.definition.condition(key, text)
-        statement.bind(self.store.db, f"FROM {no_rows(shown_columns(self.table))} WHERE {enclosed(statement.text)}")
+        columns = shown_columns(self.table)
+        statement.bind(self.store.db, f"FROM {no_rows(columns)} WHERE {enclosed(statement.text)}", columns)
         return statement
 
     def reading(self, names: Iterable[str] | None) -> "Source":

@@ -1,13 +1,14 @@
 """A user's SQL: what it reads, whether it is allowed, and where in it a mistake lies."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
 
 import duckdb
 
+from tsbaseline.analyses.relations import no_such
 from tsbaseline.errors import QueryError
 from tsbaseline.store.sqltext import literal
 
@@ -39,27 +40,32 @@ class Statement:
     def mistake(self, problem: str, position: int | None = None) -> QueryError:
         return _mistake(self.text, self.origin, problem, position)
 
-    def bind(self, db: duckdb.DuckDBPyConnection, sql: str) -> dict[str, str]:
-        """Plan `sql`, which holds this statement, and return its columns and their types."""
+    def bind(self, db: duckdb.DuckDBPyConnection, sql: str, columns: Iterable[str]) -> dict[str, str]:
+        """Plan `sql`, which holds this statement, and return its columns and types. `columns` are for hints."""
         db.execute("SET errors_as_json = true")
+        # Some limits of LATERAL show only once the query is planned.
+        explain = f"EXPLAIN {sql}"
         try:
+            db.execute(explain)
             relation = db.sql(sql)
-            # Some limits of LATERAL show only once the query is planned.
-            db.execute(f"EXPLAIN {sql}")
             return dict(zip(relation.columns, map(str, relation.types), strict=True))
         except duckdb.Error as error:
-            raise self._located(str(error), sql) from None
+            raise self._located(str(error), explain, columns) from None
         finally:
             db.execute("SET errors_as_json = false")
 
-    def _located(self, message: str, sql: str) -> QueryError:
+    def _located(self, message: str, sql: str, columns: Iterable[str]) -> QueryError:
         try:
             details, _ = json.JSONDecoder().raw_decode(message, message.index("{"))
         except ValueError:
             return self.mistake(message)
         start = sql.encode().find(enclosed(self.text).encode())
         position = int(details.get("position", -1)) - start - len(_OPENING) if start >= 0 else None
-        return self.mistake(details["exception_message"], position)
+        # DuckDB's candidates would be the runner's own columns, and only those that the query named.
+        problem = details["exception_message"]
+        if details.get("error_subtype") == "COLUMN_NOT_FOUND":
+            problem = no_such("column", details["name"], columns)
+        return self.mistake(problem, position)
 
 
 _OPENING = "(\n"

@@ -45,11 +45,14 @@ def advance(store: Store, definition: Definition, until: Instant, progress: Prog
     query = bind(store, definition, store.tables)
     if query is None:
         return 0
-    table = output_table(query)
+    table, trigger = output_table(query), query.trigger
+    seqs = {read.name: store.last_seq(read.name) for read in (trigger.source.table, *query.others.tables)}
     written = 0
     if bookmark is None or not _can_go_on(store, bookmark, table):
         bookmark, written = None, _start_afresh(store, definition, table)
-    trigger = query.trigger
+        # Should this attempt fail halfway, the next mends its results instead of discarding them again.
+        start = _clock(trigger, _LONG_AGO)
+        Bookmark(definition.fingerprint, seqs, start.until, start.horizon, start.until).save(store, definition.name)
     changes = _changes(query, bookmark, until, progress)
     clock, state = changes.clock, deepcopy(bookmark.state) if bookmark else {}
     if bookmark and clock.horizon < bookmark.horizon:
@@ -61,7 +64,6 @@ def advance(store: Store, definition: Definition, until: Instant, progress: Prog
                     written += replace_results(store, table, new, batch.replaces)
                 else:
                     written += add_results(store, table, new, batch.replaces, trigger.source.partition)
-    seqs = {read.name: store.last_seq(read.name) for read in (trigger.source.table, *query.others.tables)}
     due_at = _due_at(trigger, clock, trigger.fires_next(clock.horizon, state))
     Bookmark(definition.fingerprint, seqs, clock.until, clock.horizon, due_at, state).save(store, definition.name)
     return written

@@ -60,6 +60,9 @@ class DuckDBBackend:
                     self.db.execute(f"ALTER TABLE {schema}.{name} ADD COLUMN {identifier(column)} {kind}")
                 elif kind != before.columns[column]:
                     self.db.execute(f"ALTER TABLE {schema}.{name} ALTER COLUMN {identifier(column)} TYPE {kind}")
+        if table.owner and table.name.startswith("_"):
+            # The product's own working state is not for users to query.
+            return
         shown = identifiers(column for column in table.columns if not column.startswith("_"))
         verb = "CREATE OR REPLACE" if before else "CREATE"
         self.db.execute(f"{verb} VIEW main.{name} AS SELECT {shown} FROM {_STORED}.{name}")
@@ -69,7 +72,7 @@ class DuckDBBackend:
 
     def drop(self, table: Table) -> None:
         name = identifier(table.name)
-        self.db.execute(f"DROP VIEW main.{name}; DROP TABLE {_STORED}.{name}; DROP TABLE {_REMOVED}.{name}")
+        self.db.execute(f"DROP VIEW IF EXISTS main.{name}; DROP TABLE {_STORED}.{name}; DROP TABLE {_REMOVED}.{name}")
 
     def scan(self, table: Table, columns: Sequence[str], ranges: Sequence[Range], *, removed: bool) -> str:
         source = f"{_REMOVED if removed else _STORED}.{identifier(table.name)}"

@@ -3,7 +3,6 @@
 from collections.abc import Generator
 from typing import Any
 
-from tsbaseline.analyses import changes as limits
 from tsbaseline.analyses.changes import Changes
 from tsbaseline.analyses.grid import CronGrid, Grid, grid_of
 from tsbaseline.analyses.relations import among, extent, leading, matching
@@ -14,6 +13,8 @@ from tsbaseline.schedule.instants import Instant
 from tsbaseline.store import Range
 from tsbaseline.store.sqltext import identifier
 from tsbaseline.store.tables import TIME
+
+_BATCH_WINDOWS = 1_000_000
 
 
 def build(source: Source, settings: PeriodicTrigger) -> Trigger:
@@ -100,7 +101,7 @@ class EveryPeriod(PeriodsWithRows):
             if changes.since and changes.recalculates:
                 yield from self._changed_windows(changes, Range("_wstart", end=closed))
             if found and (changes.recalculates or not changes.since):
-                yield from self._all_periods(moved, found[0], min(closed, changes.clock.horizon), changes.clock)
+                yield from self._all_periods(moved, found[0], changes.clock.horizon, changes.clock)
         yield from self._all_periods(self._firsts, closed, changes.clock.horizon, changes.clock)
 
     def _first_times(self, rows: str) -> str:
@@ -116,7 +117,7 @@ class EveryPeriod(PeriodsWithRows):
         start = grid.floor(max(start, first)) if count else end
         while start < end:
             length = grid.next_after(start) - start
-            stop = min(end, grid.next_after(min(end, start + length * (limits.BATCH_ROWS // count))))
+            stop = min(end, grid.next_after(min(end, start + length * (_BATCH_WINDOWS // count))))
             due = f"""SELECT {leading(self.source.partition)} _wstart, _wend, _fires_at
                 FROM {partitions}, {grid.periods(start, stop)} WHERE _since < _wend"""
             with store.scratch(due) as due:
