@@ -1,0 +1,76 @@
+"""Open the store for one verb at a time, so that other processes get their turn."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import duckdb
+
+from tsbaseline.config.settings import Settings
+from tsbaseline.errors import StoreError
+from tsbaseline.progress import Progress
+from tsbaseline.store import Store, open_store
+
+_WAITING = "Waiting for another process to release the store"
+_PAUSE_S = 0.05
+# DuckDB's file lock keeps other processes out, but not this one's other threads.
+_TURNS: dict[str, threading.RLock] = {}
+
+
+class StoreAccess:
+    def __init__(self, settings: Settings, lock_wait_s: float, progress: Progress) -> None:
+        self._settings, self._lock_wait_s, self._progress = settings, lock_wait_s, progress
+        self._folder = settings.folder
+        self._turn = _TURNS.setdefault(settings.store.url.rpartition("/")[2], threading.RLock())
+        self._in_memory: Store | None = None
+
+    @contextmanager
+    def opened(self, *, read_only: bool) -> Iterator[Store]:
+        with self._turn:
+            if self._settings.store.url.endswith("///:memory:"):
+                self._in_memory = self._in_memory or self._open(read_only=False)
+                yield self._in_memory
+                return
+            with closing(self._open_for_reading() if read_only else self._open_when_free(read_only=False)) as store:
+                yield store
+
+    def close(self) -> None:
+        with self._turn:
+            if self._in_memory:
+                self._in_memory.close()
+                self._in_memory = None
+
+    def _open_for_reading(self) -> Store:
+        try:
+            return self._open_when_free(read_only=True)
+        except duckdb.Error:
+            # An earlier release wrote it, and opening has tables to add.
+            self._open_when_free(read_only=False).close()
+            return self._open_when_free(read_only=True)
+
+    def _open_when_free(self, *, read_only: bool) -> Store:
+        began, waited = time.monotonic(), 0.0
+        try:
+            while True:
+                try:
+                    return self._open(read_only=read_only)
+                except StoreError as error:
+                    waited = time.monotonic() - began
+                    if "in use by another process" not in str(error) or waited >= self._lock_wait_s:
+                        raise
+                self._progress(_WAITING, waited, self._lock_wait_s)
+                time.sleep(_PAUSE_S)
+        finally:
+            if 0 < waited < self._lock_wait_s:
+                self._progress(_WAITING, self._lock_wait_s, self._lock_wait_s)
+
+    def _open(self, *, read_only: bool) -> Store:
+        settings = self._settings
+        return open_store(
+            settings.store.url,
+            folder=self._folder,
+            timezone=settings.timezone,
+            read_only=read_only,
+            memory_limit=settings.store.memory_limit,
+        )

@@ -1,0 +1,66 @@
+"""Whether the store has been evaluated far enough for its statuses to be believed."""
+
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from tsbaseline.config.settings import Settings
+from tsbaseline.project.results import Overview
+from tsbaseline.schedule.durations import spoken
+from tsbaseline.schedule.instants import DAY, MINUTE, SECOND, Instant, to_datetime, to_instant
+from tsbaseline.store import Store
+from tsbaseline.tracking.overview import NEEDS_ATTENTION, evaluated_until, overview_query
+
+# The real time at which a run first went past the clock.
+REHEARSAL_MARK = "rehearsal"
+_WELL_BEHIND = 15 * MINUTE
+
+
+def written(instant: Instant, zone: ZoneInfo) -> str:
+    return f"{to_datetime(instant, zone):%Y-%m-%d %H:%M %Z}"
+
+
+def overview_at(store: Store, settings: Settings, at: Instant) -> Overview:
+    result = store.db.execute(overview_query(store, settings.baselines, at))
+    names = [column[0] for column in result.description]
+    rows = [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+    zone, reached, rehearsal = settings.zone, evaluated_until(store), store.mark(REHEARSAL_MARK)
+    notes, unevaluated = [], []
+    if not settings.baselines:
+        notes.append(f"No baseline is defined in {settings.file or 'the configuration'}.")
+    elif reached is None:
+        notes.append("Nothing has been evaluated yet; use `tsbaseline run`.")
+    elif at - reached > _WELL_BEHIND:
+        notes.append(
+            f"Evaluated only until {written(reached, zone)}, {spoken((at - reached) / SECOND)} earlier; "
+            "`tsbaseline run` catches up."
+        )
+        unevaluated = [name for name in settings.baselines if _fell_due(settings, name, rows, reached, at)]
+    if rehearsal is not None and at > rehearsal:
+        notes.append(f"What is said after {written(rehearsal, zone)} comes from a run ahead of the clock.")
+    return Overview(
+        at=to_datetime(at, zone),
+        evaluated_until=None if reached is None else to_datetime(reached, zone),
+        rows=rows,
+        unevaluated=unevaluated,
+        notes=notes,
+        needs_attention=bool(unevaluated) or any(row["status"] in NEEDS_ATTENTION for row in rows),
+    )
+
+
+def _fell_due(settings: Settings, name: str, rows: list[dict[str, Any]], reached: Instant, at: Instant) -> bool:
+    """Whether a warning time passed between `reached` and `at` for an instance not known to have finished."""
+    from tsbaseline.baselines.instances import Definition, calendar
+
+    definition = Definition.of(name, settings.baselines[name], settings.timezone)
+    shown = next(row for row in rows if row["baseline"] == name and row["present"])
+    if shown["status"] == "other" or shown["warn_at"] is None:
+        return False
+    if shown["finished_at"] is None and reached < to_instant(shown["warn_at"]) < at:
+        return True
+    after = to_instant(shown["business_time"]) + 1
+    # A day first: a frequent schedule has too many instances to list for a year.
+    return not definition.on_run and any(
+        reached < instance.warn_at < at
+        for days in (1, 32, 400)
+        for instance in calendar(definition, after, min(at, after + days * DAY))
+    )

@@ -1,0 +1,48 @@
+"""What the verbs return."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """`failures` maps each analysis that failed to its error. The rest was done, and the next run tries again."""
+
+    until: datetime
+    status_rows: int
+    analysis_rows: int
+    failures: dict[str, str]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """`deadlines` holds each baseline's next instances, `recent_runs` the stored runs that its last ones use."""
+
+    problems: list[str]
+    notes: list[str]
+    deadlines: "pl.DataFrame"
+    recent_runs: "pl.DataFrame"
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+
+@dataclass(frozen=True)
+class Overview:
+    """The rows of `status` as plain values, and how far they can be trusted.
+
+    `unevaluated` names the baselines with a warning time after `evaluated_until` and before `at`.
+    """
+
+    at: datetime
+    evaluated_until: datetime | None
+    rows: list[dict[str, Any]]
+    unevaluated: list[str]
+    notes: list[str]
+    needs_attention: bool

@@ -1,0 +1,164 @@
+"""`Project`: a configuration and its store. Heavy libraries are imported by the verbs that need them."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from tsbaseline.config.loading import DEFAULT_FILE, load_settings, settings_from
+from tsbaseline.config.settings import Settings
+from tsbaseline.errors import ConfigError
+from tsbaseline.progress import Progress, no_progress
+from tsbaseline.project.access import StoreAccess
+from tsbaseline.project.freshness import overview_at
+from tsbaseline.project.queries import UserQuery
+from tsbaseline.project.results import CheckResult, Overview, RunResult
+from tsbaseline.resources import CONFIG_FOLDER
+from tsbaseline.schedule.instants import Instant, parse_instant, zone_named
+from tsbaseline.store import Store
+from tsbaseline.tracking.overview import overview_query
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from tsbaseline.baselines.explanation import Explanation
+    from tsbaseline.ingest import IngestResult
+
+# ISO text, a date or a datetime. Without an offset it is in the configured zone.
+Time = str | date
+File = str | os.PathLike[str]
+
+
+def _now() -> Instant:
+    return time.time_ns() // 1000
+
+
+class Project:
+    """`config` is a TOML file, or its keys as a dict; without one, `./tsbaseline.toml` is read if it is there.
+
+    Each call opens the store and closes it again, waiting up to `lock_wait_s` for another process to release it.
+    `progress` is called with a label, the amount done and the total.
+    """
+
+    def __init__(
+        self,
+        config: File | Mapping[str, Any] | Settings | None = None,
+        *,
+        progress: Progress | None = None,
+        lock_wait_s: float = 30,
+    ) -> None:
+        if isinstance(config, Settings):
+            self.settings = config
+        elif isinstance(config, Mapping):
+            self.settings = settings_from(config)
+        else:
+            self.settings = load_settings(None if config is None else Path(config))
+        self._progress = progress or no_progress
+        self._access = StoreAccess(self.settings, lock_wait_s, self._progress)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Discard an in-memory store. A store in a file is closed after every call."""
+        self._access.close()
+
+    @classmethod
+    def init(cls, file: File = DEFAULT_FILE) -> Self:
+        """Write a commented starter configuration. An existing file is never overwritten."""
+        path = Path(file)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as starter:
+                starter.write((CONFIG_FOLDER / "starter.toml").read_bytes())
+        except OSError as error:
+            reason = "already exists and was left as it is" if path.exists() else error.strerror
+            raise ConfigError(f"{path}: {reason}") from None
+        return cls(path)
+
+    @classmethod
+    def demo(
+        cls, folder: File = "tsbaseline-demo", *, at: Time | None = None, progress: Progress | None = None
+    ) -> Self:
+        """Generate a pipeline's history up to `at` (default now) in `folder`, load it and evaluate it."""
+        from tsbaseline.demo import write_demo
+
+        now = _now() if at is None else parse_instant(at, zone_named("UTC"))
+        files = write_demo(Path(folder), now)
+        # Without the environment, whose store.url would be the user's own store.
+        project = cls(load_settings(files.config, environment={}), progress=progress)
+        project.ingest(files.dependencies, into="dependencies")
+        project.ingest(files.runs)
+        project.run(until=at)
+        return project
+
+    def check(self, *, at: Time | None = None) -> CheckResult:
+        """Bind every SQL text, list the next deadlines and match recent instances to stored runs."""
+        from tsbaseline.analyses import check_analyses
+        from tsbaseline.tracking.inspection import review_baselines
+
+        with self.reading() as store:
+            review = review_baselines(store, self.settings, self._instant(at))
+            problems = review.problems + check_analyses(store, self.settings)
+        return CheckResult(problems, review.notes, review.deadlines, review.recent_runs)
+
+    def ingest(self, *sources: Any, into: str = "task_runs", **options: Any) -> "IngestResult":
+        """Load paths, polars frames or lists of dicts: all of them or none.
+
+        `options` are those of `tsbaseline.ingest.ingest`, such as `mapping`, `skip_bad` and `timezone`.
+        """
+        from tsbaseline.ingest import ingest
+
+        given = sources[0] if len(sources) == 1 else sources
+        with self._access.opened(read_only=False) as store:
+            return ingest(store, self.settings, given, into=into, progress=self._progress, **options)
+
+    def run(self, until: Time | None = None, *, start: Time | None = None) -> RunResult:
+        """Evaluate all that is due up to `until` (default now). With `start`, compute again from then, silently."""
+        from tsbaseline.project.running import run_until
+
+        first, last = (None if time is None else self._instant(time) for time in (start, until))
+        with self._access.opened(read_only=False) as store:
+            now = _now()
+            return run_until(store, self.settings, now if last is None else last, first, now, self._progress)
+
+    def status(self, at: Time | None = None) -> "pl.DataFrame":
+        """Each baseline's present instance, and any other open one that is in trouble, worst first."""
+        with self.reading() as store:
+            return store.db.sql(overview_query(store, self.settings.baselines, self._instant(at))).pl()
+
+    def overview(self, at: Time | None = None) -> Overview:
+        """The rows of `status` as dicts, with how far the store has been evaluated."""
+        with self.reading() as store:
+            return overview_at(store, self.settings, self._instant(at))
+
+    def explain(self, baseline: str, at: Time | None = None, *, business_time: Time | None = None) -> "Explanation":
+        """The critical path, blocking task and slack of an instance, by default the present one."""
+        from tsbaseline.tracking.inspection import definition_named, explain
+
+        zone = definition_named(self.settings, baseline).business_zone
+        instance = None if business_time is None else parse_instant(business_time, zone)
+        with self.reading() as store:
+            return explain(store, self.settings, baseline, self._instant(at), instance)
+
+    def sql(self, query: str) -> "pl.DataFrame":
+        """The result of one read-only query."""
+        import polars as pl
+
+        with self.reading() as store, UserQuery(store, query).as_arrow() as batches:
+            return pl.DataFrame(batches.read_all())
+
+    @contextmanager
+    def reading(self) -> Iterator[Store]:
+        """The store, read-only. Writers wait until the block ends."""
+        with self._access.opened(read_only=True) as store:
+            yield store
+
+    def _instant(self, time: Time | None) -> Instant:
+        return _now() if time is None else parse_instant(time, self.settings.zone)
