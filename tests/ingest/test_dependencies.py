@@ -39,6 +39,12 @@ def test_a_list_replaces_that_of_its_task_and_time(edges, store, stored):
     assert store.last_seq("dependencies") == 2
 
 
+def test_a_skipped_row_drops_no_stored_edge(load, edges, stored):
+    edges("a,b", "a,c")
+    load("task,upstream,offset\na,b,soon\na,d,\n", into="dependencies", skip_bad=True)
+    assert stored("upstream", "dependencies") == ["b", "c", "d"]
+
+
 def test_a_row_may_list_its_upstreams(load, stored):
     rows = [{"task_id": "a", "upstream_task_ids": ["b", "c"]}, {"task_id": "b", "upstream_task_ids": []}]
     load([row | {"dag_id": "d"} for row in rows], into="dependencies")
@@ -47,7 +53,7 @@ def test_a_row_may_list_its_upstreams(load, stored):
 
 def test_a_cycle_is_refused_with_its_path(edges, stored):
     edges("a,b", "b,c")
-    with pytest.raises(InputError, match="cycle from 2026-03-01.*: a -> b -> c -> a"):
+    with pytest.raises(InputError, match=r"cycle from 2026-03-01.*: a -> b -> c -> a"):
         edges("c,a,,2026-03-01")
     with pytest.raises(InputError, match="z -> z"):
         edges("z,z")

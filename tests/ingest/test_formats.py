@@ -123,6 +123,8 @@ def test_quotes_inside_a_cell_are_text(load, stored, notes):
         ("a.csv", "task,task,business_time\na,b,2026-03-01\n", "two columns named 'task'"),
         ("a.csv", "what,when\na,2026-03-01\n", "no column for task.*--map.*'what', 'when'"),
         ("a.csv", "task,business_time,_seq\na,2026-03-01,1\n", "'_seq'"),
+        ("a.csv", "task,business_time,*\na,2026-03-01,1\n", "a reserved name"),
+        ("a.json", '[{"task": "\\ud800"}]\n', "column 'task': a value is not valid text"),
         ("a.csv.gz", gzip.compress(CSV.encode())[:-12], "cannot read a.csv.gz"),
         ("a.json", JSON[:-5], "a.json, line .*not JSON"),
         ("a.json", "[" * 100_000 + "\n", "nested too deeply"),

@@ -1,6 +1,7 @@
 from datetime import date
 from decimal import Decimal
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -120,6 +121,12 @@ def test_later_files_widen_columns(load, store, stored):
     ]
     assert "widened from BIGINT to DOUBLE" in result.notes[0]
     assert load("ts,n,day,empty\n2026-03-01,1,2026-03-01,\n", into="t").changed == 0
+
+
+def test_a_first_batch_of_nan_leaves_the_type_open(load, stored):
+    load(column(["NaN"]), into="t")
+    load([{"ts": "2026-03-02", "v": np.float64(1.5)}], into="t")
+    assert stored("v", "t") == [1.5, None]
 
 
 def test_a_typo_does_not_turn_stored_numbers_into_text(load, stored):

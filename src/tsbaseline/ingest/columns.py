@@ -106,7 +106,9 @@ class ColumnTypes:
                     self._why_text.setdefault(column, f"{place} holds {shown(text[first])}")
                 values = text
         if not values.count():
-            seen.update([_MISSING] if rows[column].dtype == pl.String else [])
+            # "NA" may yet turn out to be a country; "NaN" is only ever a missing number.
+            if not (rows.text(column).str.to_lowercase() == "nan").all():
+                seen.add(_MISSING)
             return pl.repeat(None, len(rows), eager=True)
         if values.dtype == pl.Float64 and _WHOLE in seen and _DOUBLE not in seen and _all_whole(values):
             values = values.cast(pl.Int64)

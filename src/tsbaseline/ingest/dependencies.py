@@ -34,11 +34,15 @@ def load_dependencies(job: Job) -> int:
     if not read:
         return 0
     new = pl.concat(rows.good(edges).explode("upstream", empty_as_null=True) for rows, edges in read)
+    stored = store.db.sql(f"FROM {store.scan(DEPENDENCIES.name, columns=_COLUMNS)}").pl().cast({"ts": INSTANT})
+    if job.rejects.count:
+        # A list that lost a bad row is not whole, so it only adds to the stored one.
+        bad = pl.concat(edges.filter(rows.bad()) for rows, edges in read)
+        new = pl.concat([new, stored.join(new.join(bad, "task", "semi"), _LIST, "semi", nulls_equal=True)])
     has_upstream = pl.col("upstream").is_not_null()
     new = new.with_columns(offset=pl.when(has_upstream).then("offset")).unique(maintain_order=True)
     new = new.filter(has_upstream | ~has_upstream.any().over(_LIST))
 
-    stored = store.db.sql(f"FROM {store.scan(DEPENDENCIES.name, columns=_COLUMNS)}").pl().cast({"ts": INSTANT})
     added = _without(new, stored, _COLUMNS)
     dropped = _without(stored.join(new, _LIST, "semi", nulls_equal=True), new, _COLUMNS)
     changed = pl.concat([added, dropped]).select(_LIST).unique()

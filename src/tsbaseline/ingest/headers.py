@@ -72,10 +72,11 @@ class Layout:
                     f"{source}: the columns {shown(matched[column])} and {shown(header)} are both {shown(column)}; "
                     "rename one with --map OLD=NEW"
                 )
-            if not column or column.startswith("_"):
+            # To polars, * and ^...$ are patterns.
+            if re.fullmatch(r"|_.*|\*|\^.*\$", column):
                 raise InputError(
-                    f"{source}: the column {shown(header)} needs a name that does not start with '_'; "
-                    "give it one with --map OLD=NEW"
+                    f"{source}: the column {shown(header)} cannot be stored as {shown(column)}, a reserved name; "
+                    "rename it with --map OLD=NEW"
                 )
             matched[column] = header
             free.remove(header)

@@ -24,6 +24,7 @@ _index = pl.int_range(pl.len())
 _is_stored = pl.col(POSITION).is_null()
 _first = pl.col("_run").ne_missing(pl.col("_run").shift())
 _last = pl.col("_run").ne_missing(pl.col("_run").shift(-1))
+_index_of_last = pl.when(_last).then(_index).backward_fill()
 _inferred_status = (
     pl.when(_end.is_not_null())
     .then(pl.lit("success"))
@@ -42,8 +43,11 @@ def merge(
     """
     columns = stored.columns
     rows = pl.concat([stored, _since_clears(new, stored, cleared)], how="diagonal")
-    rows = rows.with_columns(_run=_index).with_columns(pl.col("_run").min().over(KEY), _rows=pl.len().over(KEY))
-    alone = (pl.col("_rows") == 1) & _status.ne_missing("cleared")
+    # A run goes by the index of its first row, which is the stored one if there is one.
+    rows = rows.with_columns(_run=_index).with_columns(pl.col("_run").min().over(KEY))
+    if stored.height:
+        rows = _with_news(rows, columns)
+    alone = pl.col("_run").is_unique() & _status.ne_missing("cleared")
     single = rows.filter(alone, ~_is_stored).with_columns(_status.fill_null(_inferred_status), pl.lit(0).alias(ROUND))
     done = [single.select(*columns, ROUND)]
     rows = rows.filter(~alone)
@@ -60,6 +64,14 @@ def merge(
         clashing = pl.concat([clashing, blamed.drop_nulls()])
         rows = rows.filter(_is_stored | ~pl.col(POSITION).is_in(clashing.implode()))
     return pl.concat(done, how="vertical_relaxed"), clashing
+
+
+def _with_news(rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
+    """Leave out the runs whose new rows only repeat the stored one, as most do when a file is loaded again."""
+    values = [_status.fill_null(_inferred_status), *(pl.col(name) for name in columns if name not in (*KEY, "status"))]
+    repeats = pl.all_horizontal(value.is_null() | value.eq_missing(value.gather("_run")) for value in values)
+    news = rows.filter(~(repeats & _is_stored.gather("_run")))["_run"]
+    return rows.filter(pl.col("_run").is_in(news.implode()))
 
 
 def _since_clears(new: pl.DataFrame, stored: pl.DataFrame, cleared: pl.DataFrame) -> pl.DataFrame:
@@ -101,10 +113,10 @@ def _before(value: pl.Expr) -> pl.Expr:
 
 def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
     """By `recorded_at`; a row without one comes after all that were loaded before it."""
-    if rows["recorded_at"].count():
+    order = _recorded
+    if 0 < rows["recorded_at"].count() < rows.height:
         order = _recorded.fill_null(_recorded.cum_max().forward_fill().over("_run"))
-        return rows.sort("_run", order, POSITION)
-    return rows.sort("_run", POSITION)
+    return rows.sort("_run", order, POSITION)
 
 
 def _folded(rows: pl.DataFrame, columns: list[str], evaluated_until: Instant | None) -> pl.DataFrame:
@@ -150,14 +162,13 @@ def _versions(rows: pl.DataFrame, columns: list[str], evaluated_until: Instant |
     # A stamp alone is no change: it would move on with every load.
     as_stored &= stored["_at"].is_not_null() & states["_stated"].eq_missing(stored["recorded_at"])
     states = states.with_columns(_as_stored=as_stored, _too_early=(_index < stored["_at"]).fill_null(False))
-    unchanged = pl.col("_as_stored").gather(pl.when(_last).then(_index).backward_fill())
+    unchanged = pl.col("_as_stored").gather(_index_of_last)
     is_version = _last | _recorded.ne_missing(_recorded.shift(-1)) | pl.col("_clears")
     return states.filter(is_version, ~unchanged, ~pl.col("_too_early"), ~pl.col("_as_stored"))
 
 
 def _in_rounds(versions: pl.DataFrame) -> pl.DataFrame:
-    after = pl.int_range(pl.len()).reverse().over("_run")
-    versions = versions.with_columns((-after).alias(ROUND))
+    versions = versions.with_columns((_index - _index_of_last).alias(ROUND))
     if versions.filter(pl.col(ROUND) <= -MAX_VERSIONS).is_empty():
         return versions
     # Keep the last version, then the latest changes of status, then the latest of the rest.

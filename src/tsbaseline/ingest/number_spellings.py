@@ -72,7 +72,9 @@ def _plainly_with_points(text: pl.Series, numbers: pl.Series, spelling: Spelling
 
 
 def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    lost = text.str.contains(_PADDED)
+    # Sorting below "1" is a cheap first sieve.
+    any_padded = text.filter(text < "1").str.contains(_PADDED).any()
+    lost = text.str.contains(_PADDED) if any_padded else pl.repeat(False, len(text), eager=True)
     if numbers.dtype == pl.Float64:
         numbers = numbers.fill_nan(None)
         if (huge := numbers.abs() >= EXACT_IN_A_DOUBLE).any():

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import date
 from itertools import chain
+from numbers import Real
 from typing import Any, TextIO
 
 import polars as pl
@@ -52,8 +54,17 @@ def read_json_lines(source: str, text: TextIO) -> Iterator[pl.DataFrame]:
     first = 1
     while piece := text.read(delimited.PIECE_CHARACTERS) + delimited.read_line(source, text):
         lines = piece.removesuffix("\n").split("\n")
-        yield from_records(source, [_parsed(line) for line in lines], first)
+        yield from_records(source, _all_parsed(lines), first)
         first += len(lines)
+
+
+def _all_parsed(lines: list[str]) -> list[Any]:
+    # One call for the whole piece is several times faster, but cannot name a broken line.
+    with suppress(json.JSONDecodeError):
+        records: list[Any] = json.loads(f"[{','.join(lines)}]")
+        if len(records) == len(lines):
+            return records
+    return [_parsed(line) for line in lines]
 
 
 def _parsed(line: str) -> Any:
@@ -70,7 +81,12 @@ def from_records(source: str, records: Sequence[Any], first: int = 1) -> pl.Data
         records = [record if isinstance(record, Mapping) else {} for record in records]
     keys = list(dict.fromkeys(chain.from_iterable(records)))
     names = header_names(source, keys)
-    columns = {name: _column([record.get(key) for record in records]) for name, key in zip(names, keys, strict=True)}
+    columns = {}
+    for name, key in zip(names, keys, strict=True):
+        try:
+            columns[name] = _column([record.get(key) for record in records])
+        except UnicodeError as error:
+            raise InputError(f"{source}, column {shown(name)}: a value is not valid text ({error})") from None
     frame = pl.DataFrame(columns | faults)
     return numbered(frame, first) if frame.width else pl.DataFrame(schema={ROW: pl.Int64})
 
@@ -84,6 +100,9 @@ def _fault(record: Any) -> str | None:
 def _column(values: list[Any]) -> pl.Series:
     """Values of one plain type keep it. Anything else becomes text, which loses nothing."""
     kinds = frozenset(map(type, values)) - {type(None)}
+    if any(issubclass(kind, Real) and kind.__module__ == "numpy" for kind in kinds):
+        values = [value.item() if hasattr(value, "item") else value for value in values]
+        kinds = frozenset(map(type, values)) - {type(None)}
     if kinds in _PLAIN:
         limit = EXACT_IN_A_DOUBLE if float in kinds else 2**63 - 1
         if int not in kinds or not any(type(value) is int and abs(value) > limit for value in values):

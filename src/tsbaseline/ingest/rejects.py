@@ -30,7 +30,7 @@ class Rejects:
         if faults is None:
             return
         self.count += faults.height
-        cells = rows.cells.filter(rows.numbers.is_in(faults["row"].implode()))
+        cells = rows.cells.filter(rows.bad())
         cells = pl.DataFrame(map(text_of, cells.drop(ROW, FAULT, *REJECTS_COLUMNS, strict=False)))
         for position, (row, header, reason) in enumerate(faults.head(_NAMED - len(self._messages)).iter_rows()):
             value = cells[header][position] if header in cells.columns else None

@@ -101,10 +101,12 @@ class Rows:
         """The first fault of each bad row: row, header, reason."""
         return pl.concat(self._faults).unique("row", keep="first").sort("row") if self._faults else None
 
+    def bad(self) -> pl.Series:
+        return self.numbers.is_in(pl.concat([self.numbers.clear(), *(one["row"] for one in self._faults)]).implode())
+
     def good(self, values: pl.DataFrame) -> pl.DataFrame:
         """`values` has a row for each of these; keep those not found bad."""
-        faults = self.faults()
-        return values if faults is None else values.filter(~self.numbers.is_in(faults["row"].implode()))
+        return values.filter(~self.bad()) if self._faults else values
 
 
 def text_of(values: pl.Series) -> pl.Series:

@@ -2,7 +2,7 @@
 
 HEADERS = {
     "task": "task_id task_name task_key job job_name step step_name model model_name node node_id unique_id asset "
-    "asset_key name job_id",
+    "asset_key name",
     "business_time": "business_date logical_date execution_date biz_date data_date nominal_time scheduled_time "
     "schedule_time scheduled_for data_interval_start run_date partition_date ds date day",
     "attempt": "try_number try attempt_number attempt_no run_attempt",
