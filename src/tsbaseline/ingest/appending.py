@@ -13,7 +13,7 @@ import polars as pl
 
 from tsbaseline.ingest.frames import counted
 from tsbaseline.ingest.job import Job
-from tsbaseline.ingest.spool import Spool, lent_briefly
+from tsbaseline.ingest.spool import Spool
 from tsbaseline.ingest.times import span_of
 from tsbaseline.store import Range, Store, Table
 from tsbaseline.store.protocol import SEQ
@@ -54,7 +54,7 @@ def _typed(store: Store, table: Table, rows: pl.DataFrame) -> Iterator[str]:
         f"CAST({identifier(column) if column in rows.columns else 'NULL'} AS {kind}) AS {identifier(column)}"
         for column, kind in table.columns.items()
     )
-    with lent_briefly(store, rows) as name:
+    with store.lent(rows) as name:
         yield f"SELECT {values} FROM {name}"
 
 

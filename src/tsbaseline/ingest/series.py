@@ -9,7 +9,7 @@ from tsbaseline.ingest.frames import counted
 from tsbaseline.ingest.headers import Layout
 from tsbaseline.ingest.job import Job
 from tsbaseline.ingest.rows import Rows
-from tsbaseline.ingest.spool import Spool, lent_briefly
+from tsbaseline.ingest.spool import Spool
 from tsbaseline.ingest.times import read_times, span_of
 from tsbaseline.store import Table
 from tsbaseline.store.tables import TIME
@@ -104,7 +104,7 @@ def _replace(job: Job, table: Table, spool: Spool) -> int:
         latest = rows.unique(
             [name for name in table.identity if name in rows.columns], keep="last", maintain_order=True
         )
-        with lent_briefly(job.store, latest) as name:
+        with job.store.lent(latest) as name:
             changed += job.store.write(table.name, f"FROM {name}", span_of(latest, table.time))
         done += rows.height
         repeats += rows.height - latest.height

@@ -1,7 +1,7 @@
 """Checked rows that wait to be stored: in memory while they are few, then in temporary files."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -11,34 +11,13 @@ import polars as pl
 
 from tsbaseline.errors import StoreError
 from tsbaseline.ingest.times import span_of
-from tsbaseline.store import Range, Store
+from tsbaseline.store import Range
 
 IN_MEMORY_BYTES = 200 << 20
 SLICE_ROWS = 1_000_000
 _SAMPLES_A_SLICE = 100
 
 Batch = tuple[Range, pl.DataFrame | Path]
-
-
-class _Loan:
-    def __init__(self, rows: pl.DataFrame) -> None:
-        self.rows = rows
-
-    def __arrow_c_schema__(self) -> object:
-        return self.rows.schema.__arrow_c_schema__()
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self.rows.__arrow_c_stream__()
-
-
-@contextmanager
-def lent_briefly(store: Store, rows: pl.DataFrame) -> Iterator[str]:
-    """DuckDB holds on to what it was lent until the transaction ends, which would be every batch of a file."""
-    # DuckDB cannot read a column that has no type.
-    loan = _Loan(rows.cast({pl.Null: pl.String}))
-    with store.lent(loan) as name:
-        yield name
-    loan.rows = rows.clear()
 
 
 class Spool:

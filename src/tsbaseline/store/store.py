@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, replace
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from duckdb import DuckDBPyConnection
 
@@ -14,9 +14,28 @@ from tsbaseline.store.protocol import REMOVED_SEQ, SEQ, Backend, Range, Table
 from tsbaseline.store.sqltext import identifier, same
 from tsbaseline.store.tables import BUILT_IN
 
+if TYPE_CHECKING:
+    import polars as pl
+
 _DEFINITION = "table:"
 _LAST_SEQ = "seq:"
 _DROPPED_SEQ = "dropped:"
+
+
+class _Loan:
+    """DuckDB holds what it was lent until the transaction ends. Lent through this, the rows can be taken back."""
+
+    def __init__(self, frame: "pl.DataFrame") -> None:
+        import polars as pl
+
+        # DuckDB cannot read a column that has no type.
+        self.frame = frame.cast({pl.Null: pl.String}) if pl.Null in frame.dtypes else frame
+
+    def __arrow_c_schema__(self) -> object:
+        return self.frame.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.frame.__arrow_c_stream__()
 
 
 class Store:
@@ -107,14 +126,7 @@ class Store:
         again are removed. New rows must lie within `ranges` too.
         """
         table = self.tables[name]
-        given = set(self.db.sql(query).columns)
-        if unknown := given - set(table.columns):
-            raise StoreError(f"table {name} has no column {min(unknown)!r}")
-        values = ", ".join(
-            f"CAST({identifier(column) if column in given else 'NULL'} AS {kind}) AS {identifier(column)}"
-            for column, kind in table.columns.items()
-        )
-        rows = f"(SELECT {values} FROM ({query}))"
+        rows = self._typed(table, query)
         with self.atomic():
             if (table.key is None and replacing is None) or not self._holds_rows(name, ranges):
                 return self._apply(table, rows, None, ranges)
@@ -124,6 +136,21 @@ class Store:
                     return self._apply(table, new, retired, ranges)
             with self.scratch(f"SELECT * FROM {rows}") as new:
                 return self._upsert(table, new, list(ranges), replacing)
+
+    def add(self, name: str, query: str) -> int:
+        """Store rows that are known to replace none, without comparing them with what is stored."""
+        with self.atomic():
+            return self._apply(self.tables[name], self._typed(self.tables[name], query), None, ())
+
+    def _typed(self, table: Table, query: str) -> str:
+        given = set(self.db.sql(query).columns)
+        if unknown := given - set(table.columns):
+            raise StoreError(f"table {table.name} has no column {min(unknown)!r}")
+        values = ", ".join(
+            f"CAST({identifier(column) if column in given else 'NULL'} AS {kind}) AS {identifier(column)}"
+            for column, kind in table.columns.items()
+        )
+        return f"(SELECT {values} FROM ({query}))"
 
     def remove(self, name: str, *ranges: Range, where: str = "true") -> int:
         with self.atomic(), self.scratch(f"SELECT * FROM {self.scan(name, *ranges)} WHERE {where}") as retired:
@@ -190,10 +217,10 @@ class Store:
         self.db.execute(f"DROP TABLE {name}")
 
     @contextmanager
-    def lent(self, frame: Any) -> Iterator[str]:
-        """The name under which SQL can read a polars frame or an Arrow table."""
-        name = f"_frame_{next(self._scratch_names)}"
-        self.db.register(name, frame)
+    def lent(self, frame: "pl.DataFrame") -> Iterator[str]:
+        """The name under which SQL can read a frame."""
+        name, loan = f"_frame_{next(self._scratch_names)}", _Loan(frame)
+        self.db.register(name, loan)
         try:
             yield name
         except BaseException:
@@ -201,11 +228,16 @@ class Store:
                 self.db.unregister(name)
             raise
         self.db.unregister(name)
+        loan.frame = loan.frame.clear()
 
     def row(self, query: str) -> tuple[Any, ...]:
         """The first row of a query, or an empty tuple."""
         rows = self.db.execute(query).fetchall()
         return rows[0] if rows else ()
+
+    def frame(self, query: str) -> "pl.DataFrame":
+        frame: pl.DataFrame = self.db.sql(query).pl()
+        return frame
 
     def value(self, query: str) -> Any:
         return next(iter(self.row(query)), None)
