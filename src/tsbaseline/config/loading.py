@@ -46,7 +46,7 @@ def settings_from(
         keys = variable.removeprefix(_PREFIX).lower().split("__")
         # Other programs' variables may share the prefix; only SECTION__KEY and the top-level keys are ours.
         if variable.startswith(_PREFIX) and (len(keys) > 1 or keys[0] in Settings.model_fields):
-            overridden[_override(merged, keys, text)] = variable
+            overridden[_override(merged, keys, _value_of(variable, text))] = variable
     # pydantic-settings would take these for its own options.
     if reserved := [key for key in merged if key.startswith("_")]:
         raise ConfigError(f"{file or 'configuration'}: {reserved[0]}: unknown key")
@@ -59,27 +59,35 @@ def settings_from(
     return settings
 
 
-def _override(values: dict[str, Any], keys: list[str], text: str) -> KeyPath:
+def _value_of(variable: str, text: str) -> Any:
+    if not text.startswith(("[", "{")):
+        return text
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        raise ConfigError(f"{variable}: not a TOML list or table, such as ['a', 'b']") from None
+
+
+def _override(values: dict[str, Any], keys: list[str], value: Any) -> KeyPath:
     key = next((name for name in values if name.lower().replace("-", "_") == keys[0]), keys[0])
     if len(keys) > 1:
         values[key] = dict(values[key]) if isinstance(values.get(key), dict) else {}
-        return (key, *_override(values[key], keys[1:], text))
-    values[key] = text
-    if text.startswith(("[", "{")):
-        try:
-            values[key] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError as error:
-            raise ConfigError(f"{_PREFIX}...{key.upper()}: not a TOML list or table: {error}") from None
+        return (key, *_override(values[key], keys[1:], value))
+    values[key] = value
     return (key,)
 
 
 def _describe(fault: ErrorDetails, overridden: Mapping[KeyPath, str], file: str) -> str:
     path = fault["loc"]
-    origin = next((variable for keys, variable in overridden.items() if path[: len(keys)] == keys), file)
+    # A variable is at fault for its own key, and for a key that only its name brought in.
+    shared = len(path) if fault["type"] in ("extra_forbidden", "string_type") else None
+    origin = next((name for keys, name in overridden.items() if path[: len(keys)] == keys[:shared]), file)
     if fault["type"] == "extra_forbidden":
         problem = "unknown key" + did_you_mean(str(path[-1]), _keys_at(Settings, path[:-1]))
     elif fault["type"] == "missing":
         problem = "this key is required"
+    elif fault["type"] == "union_tag_not_found":
+        problem = f"the key {fault['ctx']['discriminator']} is required"
     elif fault["type"] == "value_error":
         problem = str(fault["ctx"]["error"])
     elif fault["type"] in ("literal_error", "union_tag_invalid"):

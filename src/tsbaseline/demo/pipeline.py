@@ -55,7 +55,7 @@ TASKS = [
 
 # Name, guaranteed task, commit time and margin in minutes after the load starts, owner.
 _DAILY_BASELINES = [
-    ("revenue", "publish_revenue", 270, 30, "finance-data"),
+    ("revenue", "publish_revenue", 255, 30, "finance-data"),
     ("suppliers", "send_supplier_file", 210, 20, "supply-chain"),
     ("campaigns", "publish_campaigns", 330, 30, "marketing-data"),
     ("churn", "export_to_crm", 420, 45, "data-science"),

@@ -3,6 +3,7 @@
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from tsbaseline.baselines.instances import Definition, calendar
 from tsbaseline.config.settings import Settings
 from tsbaseline.project.results import Overview
 from tsbaseline.schedule.durations import spoken
@@ -34,7 +35,10 @@ def overview_at(store: Store, settings: Settings, at: Instant) -> Overview:
             f"Evaluated only until {written(reached, zone)}, {spoken((at - reached) / SECOND)} earlier; "
             "`tsbaseline run` catches up."
         )
-        unevaluated = [name for name in settings.baselines if _fell_due(settings, name, rows, reached, at)]
+        present = {row["baseline"]: row for row in rows if row["present"]}
+        unevaluated = [name for name in settings.baselines if _fell_due(settings, present[name], reached, at)]
+        if unevaluated:
+            notes.append(f"A warning time has passed unevaluated since then: {', '.join(unevaluated)}.")
     if rehearsal is not None and at > rehearsal:
         notes.append(f"What is said after {written(rehearsal, zone)} comes from a run ahead of the clock.")
     return Overview(
@@ -47,12 +51,9 @@ def overview_at(store: Store, settings: Settings, at: Instant) -> Overview:
     )
 
 
-def _fell_due(settings: Settings, name: str, rows: list[dict[str, Any]], reached: Instant, at: Instant) -> bool:
+def _fell_due(settings: Settings, shown: dict[str, Any], reached: Instant, at: Instant) -> bool:
     """Whether a warning time passed between `reached` and `at` for an instance not known to have finished."""
-    from tsbaseline.baselines.instances import Definition, calendar
-
-    definition = Definition.of(name, settings.baselines[name], settings.timezone)
-    shown = next(row for row in rows if row["baseline"] == name and row["present"])
+    definition = Definition.of(shown["baseline"], settings.baselines[shown["baseline"]], settings.timezone)
     if shown["status"] == "other" or shown["warn_at"] is None:
         return False
     if shown["finished_at"] is None and reached < to_instant(shown["warn_at"]) < at:

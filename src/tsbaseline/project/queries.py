@@ -1,7 +1,8 @@
 """A user's query, with its columns converted inside DuckDB and its rows fetched in batches."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import duckdb
@@ -12,59 +13,64 @@ from tsbaseline.errors import QueryError
 from tsbaseline.store import Store
 from tsbaseline.store.sqltext import identifier
 
+_BATCH_ROWS = 20_000
 _ARROW_BATCH_ROWS = 250_000
 
 
+@dataclass(frozen=True)
 class UserQuery:
     """`columns` maps the result's names to their types. A repeated name gets a suffix: `a`, `a_1`."""
 
-    def __init__(self, store: Store, sql: str) -> None:
-        self._store, self._subquery = store, f"({_without_semicolons(sql)}\n)"
-        try:
-            with self._executed(f"FROM {self._subquery} LIMIT 0") as result:
-                self.columns: dict[str, DuckDBPyType] = {name: kind for name, kind, *_ in result.description}
-        except QueryError:
-            # The query alone gives the error in the user's own text.
-            with self._executed(sql):
-                raise
+    db: DuckDBPyConnection
+    source: str
+    columns: dict[str, DuckDBPyType]
 
-    @contextmanager
-    def selecting(self, expressions: str) -> Iterator[DuckDBPyConnection]:
-        with self._executed(f"SELECT {expressions} FROM {self._subquery}") as result:
-            yield result
+    def batches(self, expressions: str) -> Iterator[list[Any]]:
+        # Only `execute` streams rows; a relation first keeps them all.
+        self.db.execute(f"SELECT {expressions} {self.source}")
+        while batch := self.db.fetchmany(_BATCH_ROWS):
+            yield batch
 
-    @contextmanager
-    def as_arrow(self) -> Iterator[Any]:
-        """A record batch reader. Intervals become durations, since polars and Parquet take no others."""
+    def arrow_reader(self) -> Any:
+        """Intervals become durations, since polars and Parquet take no others."""
         import pyarrow as pa
 
         intervals = {name for name, kind in self.columns.items() if kind.id == "interval"}
-        expressions = (
+        columns = ", ".join(
             f"epoch_us({identifier(name)}) AS {identifier(name)}" if name in intervals else identifier(name)
             for name in self.columns
         )
-        with self.selecting(", ".join(expressions)) as result:
-            reader = result.to_arrow_reader(_ARROW_BATCH_ROWS)
-            fields = [each.with_type(pa.duration("us")) if each.name in intervals else each for each in reader.schema]
-            schema = pa.schema(fields)
-            yield pa.RecordBatchReader.from_batches(schema, (batch.cast(schema) for batch in _batches(reader)))
+        reader = self.db.sql(f"SELECT {columns} {self.source}").to_arrow_reader(_ARROW_BATCH_ROWS)
+        duration = pa.duration("us")
+        schema = pa.schema(each.with_type(duration) if each.name in intervals else each for each in reader.schema)
 
-    @contextmanager
-    def _executed(self, sql: str) -> Iterator[DuckDBPyConnection]:
-        with self._store.query(sql) as result:
+        def batches() -> Iterator[Any]:
             try:
-                yield result
-            finally:
-                # DuckDB takes no further statement while rows are left unfetched.
+                yield from (batch.cast(schema) for batch in reader)
+            except (OSError, pa.ArrowException) as error:
+                # This is how Arrow passes on an error that the query meets after its first rows.
+                raise QueryError(str(error)) from None
+
+        return pa.RecordBatchReader.from_batches(schema, batches())
+
+
+@contextmanager
+def user_query(store: Store, sql: str) -> Iterator[UserQuery]:
+    """Valid inside the block, which is a read-only transaction."""
+    source = f"FROM ({_without_semicolons(sql)}\n)"
+    with ExitStack() as stack:
+        try:
+            db = stack.enter_context(store.query(f"{source} LIMIT 0"))
+        except QueryError:
+            # The query alone gives the error in the user's own text.
+            with store.query(sql) as result:
                 result.abort()
-
-
-def _batches(reader: Any) -> Iterator[Any]:
-    try:
-        yield from reader
-    except OSError as error:
-        # This is how Arrow passes on an error that the query meets after its first rows.
-        raise QueryError(str(error)) from None
+            raise
+        # DuckDB takes no further statement, not even the rollback, while rows are left unfetched.
+        stack.callback(db.abort)
+        columns = {name: kind for name, kind, *_ in db.description}
+        db.fetchall()
+        yield UserQuery(db, source, columns)
 
 
 def _without_semicolons(sql: str) -> str:

@@ -14,7 +14,7 @@ from tsbaseline.errors import ConfigError
 from tsbaseline.progress import Progress, no_progress
 from tsbaseline.project.access import StoreAccess
 from tsbaseline.project.freshness import overview_at
-from tsbaseline.project.queries import UserQuery
+from tsbaseline.project.queries import user_query
 from tsbaseline.project.results import CheckResult, Overview, RunResult
 from tsbaseline.resources import CONFIG_FOLDER
 from tsbaseline.schedule.instants import Instant, parse_instant, zone_named
@@ -131,7 +131,8 @@ class Project:
     def status(self, at: Time | None = None) -> "pl.DataFrame":
         """Each baseline's present instance, and any other open one that is in trouble, worst first."""
         with self.reading() as store:
-            return store.db.sql(overview_query(store, self.settings.baselines, self._instant(at))).pl()
+            rows: pl.DataFrame = store.db.sql(overview_query(store, self.settings.baselines, self._instant(at))).pl()
+        return rows
 
     def overview(self, at: Time | None = None) -> Overview:
         """The rows of `status` as dicts, with how far the store has been evaluated."""
@@ -151,8 +152,8 @@ class Project:
         """The result of one read-only query."""
         import polars as pl
 
-        with self.reading() as store, UserQuery(store, query).as_arrow() as batches:
-            return pl.DataFrame(batches.read_all())
+        with self.reading() as store, user_query(store, query) as rows:
+            return pl.DataFrame(rows.arrow_reader().read_all())
 
     @contextmanager
     def reading(self) -> Iterator[Store]:

@@ -1,5 +1,6 @@
 """Cron texts, stepped on the local calendar so that clock changes neither double nor drop a deadline."""
 
+import re
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from functools import cache, lru_cache
@@ -26,6 +27,8 @@ class Cron:
         fields = _ALIASES.get(text.strip().lower(), text).split()
         if len(fields) != 5:
             raise ValueError(f"{text!r} is not a cron text of five fields, such as '0 9 * * *'")
+        if any(re.match(r"r\b", field, re.IGNORECASE) for field in fields):
+            raise ValueError(f"{text!r} has a random field, and so would mean another time in every process")
         self._day_fields = " ".join(["0", "0", *fields[2:]])
         self._every_day = fields[2:] == ["*", "*", "*"]
         if fields == ["0", "0", "*", "*", "*"]:

@@ -39,6 +39,8 @@ class Duration:
 
     @classmethod
     def parse(cls, text: str) -> "Duration":
+        if re.search(r"[0-9]\s*M(?![A-Za-z])", text):
+            raise ValueError(f"{text!r}: M could be minutes or months; write m or mo")
         body = text.strip().lower()
         sign = -1 if body.startswith("-") else 1
         body = body[1:] if body.startswith(("+", "-")) else body

@@ -15,6 +15,7 @@ DAY = 24 * HOUR
 NEVER: Instant = 1 << 61
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_YEARS = range(1900, 3000)
 _MICROSECOND = timedelta(microseconds=1)
 
 
@@ -58,6 +59,10 @@ def parse_instant(value: str | datetime | date, zone: ZoneInfo) -> Instant:
             raise InputError(
                 f"cannot read the time {value!r}; write it as 2026-03-01, 2026-03-01T09:30 or 2026-03-01T09:30Z"
             ) from None
+    if not isinstance(value, date):
+        raise InputError(f"cannot read the time {value!r}; give ISO text, a date or a datetime")
+    if value.year not in _YEARS:
+        raise InputError(f"the time {value} is outside the years {_YEARS[0]} to {_YEARS[-1]}")
     if not isinstance(value, datetime):
         return at_clock_time(value, 0, zone)
     return to_instant(value) if value.tzinfo else from_wall_time(value, zone)

@@ -1,0 +1,3 @@
+from tsbaseline.cli import main
+
+main()

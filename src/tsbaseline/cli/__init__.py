@@ -1,0 +1,29 @@
+"""The command line: arguments in, `Project` in the middle, text out."""
+
+import io
+import os
+import sys
+
+from tsbaseline.cli.commands import app
+from tsbaseline.cli.terminal import complain
+from tsbaseline.errors import TsbaselineError
+
+_REFUSED = 2
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        try:
+            app(prog_name="tsbaseline")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has gone. Python's own last flush would fail again, and say so.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (TsbaselineError, OSError) as error:
+        complain(str(error))
+        sys.exit(_REFUSED)
