@@ -37,7 +37,9 @@ def test_the_starters_commented_baselines_load():
 @pytest.mark.parametrize("page", [page for page in PAGES if "```toml" in text_of(page)], ids=lambda page: page.name)
 def test_every_toml_block_loads(page):
     for block in re.findall(r"```toml\n(.*?)```", text_of(page), re.DOTALL):
-        assert settings_from(tomllib.loads(block), file=page).model_fields_set
+        # That page also shows an analysis's keys without their heading.
+        heading = "[analyses.example]\n" if page.name == "analyses.md" and not block.startswith("[") else ""
+        assert settings_from(tomllib.loads(heading + block), file=page).model_fields_set
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -14,7 +14,7 @@ from tsbaseline.project.freshness import REHEARSAL_MARK, written
 from tsbaseline.project.results import RunResult
 from tsbaseline.schedule.instants import DAY, MINUTE, Instant, to_datetime
 from tsbaseline.store import Range, Store
-from tsbaseline.store.tables import EVENTS
+from tsbaseline.store.tables import BASELINES_MARK, EVENTS
 from tsbaseline.tracking.overview import evaluated_until
 from tsbaseline.tracking.records import OUR_EVENTS
 
@@ -39,7 +39,7 @@ def run_until(
         notes.append(
             f"An earlier run went ahead of the clock. What it said after {written(rehearsal, zone)} was taken back."
         )
-        _take_back(store, settings, min(rehearsal, until), progress)
+        _take_back(store, settings, rehearsal, min(rehearsal, until), progress)
     reached = evaluated_until(store)
     if start is None and reached is not None and reached > until + MINUTE:
         notes.append(_already_further(until, reached, zone))
@@ -47,12 +47,14 @@ def run_until(
     return RunResult(to_datetime(until, zone), outcome.status_rows, outcome.analysis_rows, outcome.failures, notes)
 
 
-def _take_back(store: Store, settings: Settings, since: Instant, progress: Progress) -> None:
+def _take_back(store: Store, settings: Settings, began: Instant, since: Instant, progress: Progress) -> None:
     # Computing again keeps events that are meant to be sent, and these would stand in for the real ones.
-    store.remove(EVENTS.name, Range("ts", store.mark(REHEARSAL_MARK) + 1), where=OUR_EVENTS)
+    store.remove(EVENTS.name, Range("ts", began + 1), where=OUR_EVENTS)
     # Computing again also sends nothing, so it stops where the rehearsal began and the ordinary step does the rest.
     advance(store, settings, since, start=since, progress=progress)
-    store.set_marks({REHEARSAL_MARK: None})
+    # Baselines stay silent up to the furthest time that they have reached, which a rehearsal must not count towards.
+    baselines = store.mark(BASELINES_MARK)
+    store.set_marks({BASELINES_MARK: baselines and baselines | {"reached": began}, REHEARSAL_MARK: None})
 
 
 def _already_further(until: Instant, reached: Instant, zone: ZoneInfo) -> str:
