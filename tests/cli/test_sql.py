@@ -1,6 +1,9 @@
 import csv
 import io
+import signal
+import sys
 from datetime import timedelta
+from subprocess import PIPE
 
 import polars as pl
 import pytest
@@ -55,3 +58,11 @@ def test_a_failing_query_leaves_the_output_file_as_it_was(cli, name):
 def test_the_store_cannot_be_the_output(demo_cli):
     assert "left as it is" in demo_cli("sql", "SELECT 1", "-o", "demo.duckdb", code=2).stderr
     assert demo_cli.json("sql", "SELECT count(*) > 0 AS kept FROM events") == [{"kept": True}]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_ends_a_query_quietly(cli):
+    with cli.start("sql", "SELECT repeat('x', 999) FROM range(9000000000)", stdout=PIPE, stderr=PIPE) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert (process.stderr.read(), process.wait()) == (b"", -signal.SIGINT)

@@ -9,6 +9,7 @@ from tsbaseline.cli.terminal import complain
 from tsbaseline.errors import TsbaselineError
 
 _REFUSED = 2
+_INTERRUPTED = 130
 
 
 def main() -> None:
@@ -27,3 +28,8 @@ def main() -> None:
     except (TsbaselineError, OSError) as error:
         complain(str(error))
         sys.exit(_REFUSED)
+    except RuntimeError as error:
+        # What DuckDB makes of a Ctrl-C.
+        if str(error) != "Query interrupted":
+            raise
+        sys.exit(_INTERRUPTED)

@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that the quick ones start quickly."""
 
 import shlex
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -239,4 +240,6 @@ def sql(
         project.reading() as store,
         user_query(store, query) as rows,
     ):
+        # DuckDB can miss a Ctrl-C in a long query, and a reader has nothing to clean up.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
         write_result(rows, format, stream)

@@ -1,11 +1,12 @@
 """The result of `sql` as a table, CSV, JSON or Parquet. DuckDB makes the text; rows pass through in batches."""
 
-import os
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, BinaryIO, TextIO, cast
 
 from duckdb.sqltypes import DuckDBPyType
@@ -24,28 +25,23 @@ _PLAIN_NUMBER = r"[+-]?[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?"
 
 @contextmanager
 def destination(file: Path | None) -> Iterator[TextIO]:
-    """Standard output, or a file that is replaced only by a complete result."""
+    """Standard output, or a file that is written only once the result is complete."""
     if file is None:
         with open(sys.stdout.fileno(), "w", _HELD_BYTES, encoding="utf-8", newline="", closefd=False) as stream:
             yield stream
         return
-    target = file.resolve()
-    in_place = file.exists() and not file.is_file()
-    partial = file if in_place else target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
-        if target.is_file() and _is_database(target):
+        if file.is_file() and _is_database(file):
             raise InputError(f"{file} is a DuckDB database and was left as it is; choose another --output")
-        with partial.open("w", encoding="utf-8", newline="") as stream:
-            if target.is_file():
-                partial.chmod(target.stat().st_mode)
+        beside = None if file.exists() and not file.is_file() else file.resolve().parent
+        # A file without a name leaves nothing behind, however the process ends.
+        with TemporaryFile("w+", encoding="utf-8", newline="", dir=beside) as stream:
             yield stream
-        if not in_place:
-            partial.replace(target)
+            stream.seek(0)
+            with file.open("wb") as target:
+                shutil.copyfileobj(stream.buffer, target)
     except OSError as error:
         raise InputError(f"cannot write {file}: {error.strerror}") from None
-    finally:
-        if not in_place and partial.exists():
-            partial.unlink()
 
 
 def _is_database(file: Path) -> bool:
