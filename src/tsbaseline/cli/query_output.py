@@ -39,7 +39,7 @@ def destination(file: Path | None) -> Iterator[TextIO]:
             yield stream
             stream.seek(0)
             with file.open("wb") as target:
-                shutil.copyfileobj(stream.buffer, target)
+                shutil.copyfileobj(cast(BinaryIO, stream.buffer), target)
     except OSError as error:
         raise InputError(f"cannot write {file}: {error.strerror}") from None
 
