@@ -20,6 +20,10 @@ class StoreError(TsbaselineError):
     """The store cannot be opened or written."""
 
 
+class StoreBusy(StoreError):
+    """Another process holds the store; trying again can help."""
+
+
 class QueryError(TsbaselineError):
     """A user's SQL failed."""
 

@@ -1,5 +1,6 @@
 import tomllib
 
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -46,7 +47,7 @@ class Bench:
             if types[name] == TIME:
                 columns[name] = pa.array(map(instant, columns[name]), pa.timestamp("us", "UTC"))
         if rows:
-            with self.store.lent(pa.table(columns)) as frame:
+            with self.store.lent(pl.DataFrame(pa.table(columns))) as frame:
                 self.store.write(table, f"FROM {frame}")
 
     def metrics(self, *rows):

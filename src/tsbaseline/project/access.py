@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 import duckdb
 
 from tsbaseline.config.settings import Settings
-from tsbaseline.errors import StoreError
+from tsbaseline.errors import StoreBusy
 from tsbaseline.progress import Progress
 from tsbaseline.store import Store, open_store
 
@@ -55,9 +55,9 @@ class StoreAccess:
             while True:
                 try:
                     return self._open(read_only=read_only)
-                except StoreError as error:
+                except StoreBusy:
                     waited = time.monotonic() - began
-                    if "in use by another process" not in str(error) or waited >= self._lock_wait_s:
+                    if waited >= self._lock_wait_s:
                         raise
                 self._progress(_WAITING, waited, self._lock_wait_s)
                 time.sleep(_PAUSE_S)

@@ -13,7 +13,7 @@ from typing import Any
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from tsbaseline.errors import ConfigError, StoreError
+from tsbaseline.errors import ConfigError, StoreBusy, StoreError
 from tsbaseline.resources import SQL_FOLDER
 from tsbaseline.store.protocol import REMOVED_SEQ, SEQ, Range, Table, within
 from tsbaseline.store.sqltext import identifier, identifiers, literal, same
@@ -37,8 +37,8 @@ class DuckDBBackend:
         except (duckdb.ParserException, duckdb.InvalidInputException) as error:
             raise ConfigError(f"store.memory_limit: {error}") from None
         except (duckdb.Error, OSError) as error:
-            if "lock" in str(error):
-                raise StoreError(f"{path} is in use by another process; try again when that has ended") from None
+            if "Could not set lock" in str(error):
+                raise StoreBusy(f"{path} is in use by another process; try again when that has ended") from None
             raise StoreError(f"cannot open {path}: {error}") from None
         if not self.db.execute("SELECT 1 FROM duckdb_schemas() WHERE schema_name = 'tsb_meta'").fetchall():
             with self.atomic():
