@@ -85,7 +85,7 @@ def historical_finishes(plan: Plan, averages: pl.DataFrame) -> Ints:
             "watch": plan.goal_watch,
             "task": nodes.task[goal],
             "ts": plan.watches.start[plan.goal_watch],
-            "due": nodes.due[goal],
+            "due": nodes.due[goal] - plan.prediction.zone_shift[goal],
         }
     ).filter(nodes.several_a_day[goal] == 0)
     finish = pl.col("due") - pl.col("ts") + pl.col("finish")

@@ -12,7 +12,7 @@ from tsbaseline.baselines import wording
 from tsbaseline.baselines.arrays import Flags, Ints, firsts, ints
 from tsbaseline.baselines.instances import Assignment, Instance
 from tsbaseline.baselines.plan import Plan
-from tsbaseline.baselines.status import BREACHED, OTHER, SAFE, WARNING, Narration
+from tsbaseline.baselines.status import BREACHED, OTHER, SAFE, WARNING, Narration, Observations
 from tsbaseline.baselines.timeline import MISSING, RUNNING
 from tsbaseline.schedule.instants import MINUTE, Instant
 
@@ -77,6 +77,7 @@ def status_events(
     for row in stored.filter(pl.col("kind").is_in(STATUS_KINDS)).iter_rows():
         events[row[0]].append(_Event(*row))
     eventful[list(events)] = True
+    _end_unfounded(events, assignments, narration.seen)
     chosen = np.flatnonzero((turned | at_limit | worsened) & eventful[seen.instance])
     state = np.zeros(len(chosen), dtype=np.int64)
     if plan:
@@ -89,15 +90,26 @@ def status_events(
     return pl.DataFrame(rows, schema=EVENT_SCHEMA, orient="row")
 
 
+def _end_unfounded(events: dict[int, list[_Event]], assignments: Sequence[Assignment], seen: Observations) -> None:
+    """An alert outlives a recomputation. Where the status at its time no longer bears it out, it is over at once."""
+    for number, listed in events.items():
+        for event in (event for event in listed if event.ts > assignments[number].said_until):
+            first, past = np.searchsorted(seen.instance, [number, number + 1])
+            at = first + np.searchsorted(seen.ts[first:past], event.ts, side="right") - 1
+            if at < first or seen.finished_at[at] != MISSING or seen.status[at] < _KINDS[event.kind][1]:
+                event.recovered_at = event.ts
+
+
 def _worsened(plan: Plan, narration: Narration) -> Flags:
     """Where the blocking task passes its predicted runtime, and again each time that its overrun doubles."""
     seen, timeline = narration.seen, plan.timeline
     breached = np.flatnonzero((seen.status == BREACHED) & (seen.blocking_node >= 0))
     node = seen.blocking_node[breached]
-    state = timeline.index_at(node, seen.ts[breached])
+    now = narration.made_for[breached]
+    state = timeline.index_at(node, now)
     running = (timeline.state[state] == RUNNING) & plan.prediction.known[node]
     runtime = plan.prediction.runtime[node]
-    overrun = np.where(running, seen.ts[breached] - timeline.start[state] - runtime, 0).clip(0)
+    overrun = np.where(running, now - timeline.start[state] - runtime, 0).clip(0)
     step: Ints = np.zeros(len(seen.ts), dtype=np.int64)
     step[breached] = (overrun > 0) + np.log2(1 + overrun / np.maximum(runtime, _LEAST_BETWEEN_WORSENINGS))
     step_before = np.where(firsts(seen.instance, seen.blocking_task), 0, np.roll(step, 1))

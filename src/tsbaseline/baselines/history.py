@@ -59,6 +59,7 @@ class History:
     runtime: Ints
     wait: Ints
     start_offset: Ints
+    zone_shift: Ints
 
 
 def learn(graph: TaskGraph, runs: Runs, zone: ZoneInfo) -> History:
@@ -87,6 +88,7 @@ def learn(graph: TaskGraph, runs: Runs, zone: ZoneInfo) -> History:
         runtime=(timeline.end - timeline.start)[done] * ran,
         wait=wait[sample] * ran,
         start_offset=(first_start - business_time)[sample],
+        zone_shift=(business_time - runs.stored_time[row[begins]])[sample],
     )
 
 

@@ -16,12 +16,16 @@ MILLISECOND = 1000
 
 @dataclass(frozen=True)
 class Prediction:
-    """A task starts `wait` after its upstreams end, but never before `earliest_start`. In whole milliseconds."""
+    """A task starts `wait` after its upstreams end, but never before `earliest_start`. In whole milliseconds.
+
+    `zone_shift` is how far, on average, the samples' business times lie after the stored ones that statistics use.
+    """
 
     known: Flags
     runtime: Ints
     wait: Ints
     earliest_start: Ints
+    zone_shift: Ints
 
 
 def predict(
@@ -44,6 +48,6 @@ def predict(
     hour -= np.where(offset >= 2 * HOUR, utc_offsets(hour, zone) - utc_offsets(due, zone), 0)
     earliest_start = np.where(fixed_hour, hour, due + np.where(offset < 0, offset, wait))
     wait = np.where(fixed_hour, 0, wait)
-    return Prediction(
-        present[:, 0], *(values // MILLISECOND * MILLISECOND for values in (runtime, wait, earliest_start))
-    )
+    runtime, wait, earliest_start = (values // MILLISECOND * MILLISECOND for values in (runtime, wait, earliest_start))
+    zone_shift = pick(history.zone_shift, sample).sum(axis=1) // np.maximum(present.sum(axis=1), 1)
+    return Prediction(present[:, 0], runtime, wait, earliest_start, zone_shift)

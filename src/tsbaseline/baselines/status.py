@@ -117,12 +117,16 @@ def observe(plan: Plan, forward: ForwardPass, when: Moments, finished: Finishes)
 
 @dataclass(frozen=True)
 class Narration:
-    """The observations of this step. `is_row` marks those to store; `is_repeat` an earlier one made again."""
+    """The observations of this step. `is_row` marks those to store; `is_repeat` an earlier one made again.
+
+    A repeated one is dated just after the last step; `made_for` is the time that it was evaluated for.
+    """
 
     seen: Observations
     is_row: Flags
     is_repeat: Flags
     status_before: Ints
+    made_for: Ints
 
 
 def narrate(seen: Observations, assignments: Sequence[Assignment], last: LastRows, tick: int) -> Narration:
@@ -156,4 +160,4 @@ def narrate(seen: Observations, assignments: Sequence[Assignment], last: LastRow
     stride = -(-_BETWEEN_DRIFT_ROWS // tick) * tick
     drift_row = drifted & (moved > 0) & ~past & (since_row > 0) & (since_row % stride == 0)
     restamped = Observations(seen.instance, ts, *(getattr(seen, column.name) for column in fields(seen)[2:]))
-    return Narration(restamped, changed | drift_row, past, status_before)
+    return Narration(restamped, changed | drift_row, past, status_before, seen.ts)

@@ -38,11 +38,13 @@ def is_done(state: Ints) -> Flags:
 class Runs:
     """Every stored version of some runs, ordered by task, business time, run, shard, attempt and age.
 
-    Absent times are MISSING. A version holds from `recorded_at` until `replaced_at`.
+    Absent times are MISSING. A version holds from `recorded_at` until `replaced_at`. `stored_time` differs
+    from `business_time` where that is a date, read in another zone than it was stored in.
     """
 
     task: Ints
     business_time: Ints
+    stored_time: Ints
     run: Ints
     shard: Ints
     attempt: Ints
@@ -107,12 +109,14 @@ def build_timeline(runs: Runs, node: Ints, row: Ints, count: int, kept_after: In
 
     nothing = np.full(count, MISSING)
     parts = [Timeline(np.arange(count), nothing, np.full(count, PENDING), nothing, nothing, np.full(count, -1))]
-    parts.append(facts.take(~tangled[facts.node]))
-    if tangled.any():
-        parts.append(_fold(runs, facts.take(tangled[facts.node]), kept_after))
+    folded = np.flatnonzero(tangled[facts.node])
+    parts += [facts, _fold(runs, facts.take(folded), kept_after)]
     joined = Timeline(*(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(Timeline)))
-    timeline = joined.take(np.argsort(joined.node, kind="stable"))
-    return timeline.take(timeline.at < timeline.lasts_until())
+    order = np.delete(np.arange(len(joined.node)), count + folded)
+    order = order[np.argsort(joined.node[order], kind="stable")]
+    # States that are overtaken at once are left out, except failures: those are events all the same.
+    at = joined.at[order]
+    return joined.take(order[(at < following(at, joined.node[order])) | (joined.state[order] == FAILED)])
 
 
 def settle_untimed(timeline: Timeline, runs: Runs, node: Ints, upstream: Ints, level: Ints) -> Timeline:
@@ -131,7 +135,9 @@ def settle_untimed(timeline: Timeline, runs: Runs, node: Ints, upstream: Ints, l
         settled = spread_largest(first, upstream, node, level[node])
         times[untimed] = np.maximum(times[untimed], settled[timeline.node[untimed]])
     start[untimed] = end[untimed]
-    return Timeline(timeline.node, at, timeline.state, start, end, timeline.row).take(at < timeline.lasts_until())
+    # A run that is overtaken while it waits for its upstreams never ends.
+    ends = ~done | (at < timeline.lasts_until())
+    return Timeline(timeline.node, at, timeline.state, start, end, timeline.row).take(ends)
 
 
 def _facts(runs: Runs, node: Ints, row: Ints) -> Timeline:
@@ -145,14 +151,28 @@ def _facts(runs: Runs, node: Ints, row: Ints) -> Timeline:
     queued = np.where((state == QUEUED) & (queued == MISSING), latest, queued)
     started = np.where((state == RUNNING) & (started == MISSING), latest, started)
 
-    happened = np.stack([queued != MISSING, (started != MISSING) & (state != QUEUED), state > RUNNING], axis=1)
-    at = np.where(happened, np.maximum(np.stack([queued, started, end], axis=1), recorded[:, None]), NEVER)
-    overtaken_at = np.stack([at[:, 1:].min(axis=1), at[:, 2], np.full(len(row), NEVER)], axis=1)
-    version, stage = np.nonzero(at < np.minimum(overtaken_at, runs.replaced_at[row][:, None]))
-    fact_state = np.where(stage == 2, state[version], QUEUED + stage)
-    fact_end = np.where((stage == 2) & ~untimed[version], end[version], MISSING)
-    fact_start = np.where(stage == 0, MISSING, np.where(started[version] == MISSING, fact_end, started[version]))
-    return Timeline(node[version], at[version, stage], fact_state, fact_start, fact_end, row[version])
+    known_end = np.where(untimed, MISSING, end)
+    nothing = np.full(len(row), MISSING)
+    stages = (
+        (state > RUNNING, end, state, np.where(started == MISSING, known_end, started), known_end),
+        ((started != MISSING) & (state != QUEUED), started, np.full(len(row), RUNNING), started, nothing),
+        (queued != MISSING, queued, np.full(len(row), QUEUED), nothing, nothing),
+    )
+    overtaken_at, shown = runs.replaced_at[row], []
+    for happened, time, *_ in stages:
+        at = np.where(happened, np.maximum(time, recorded), NEVER)
+        shown.append((at < overtaken_at, at))
+        overtaken_at = np.minimum(overtaken_at, at)
+
+    # Each version's facts lie together, the outcome last.
+    counts = sum(ints(visible) for visible, _ in shown)
+    columns, position = np.empty((4, int(np.sum(counts))), dtype=np.int64), np.cumsum(counts)
+    for (visible, at), (_, _, *values) in zip(shown, stages, strict=True):
+        position = position - visible
+        chosen = np.flatnonzero(visible)
+        for column, value in zip(columns, (at, *values), strict=True):
+            column[position[chosen]] = value[chosen]
+    return Timeline(node.repeat(counts), *columns, row.repeat(counts))  # type: ignore[call-arg]
 
 
 class _Fact(NamedTuple):

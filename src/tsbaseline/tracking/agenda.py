@@ -24,10 +24,15 @@ from tsbaseline.tracking.runs import FIRST_VISIBLE, LAST_VISIBLE, RUN_TIMES, bus
 
 _RUN_COLUMNS = ["task", "business_time", "business_date", "kind", *RUN_TIMES]
 Key = tuple[str, Instant]
+# A monthly upstream's run is needed for this long after its business time.
+_LONGEST_CADENCE = 32 * DAY
 
 
 class Agenda:
-    """`progress` is the mark of the last step; `known` holds each baseline's settings and first instance then."""
+    """`progress` is the mark of the last step; `known` holds each baseline's settings and first instance then.
+
+    A baseline that was removed stays known, with `removed_at`, so that putting it back keeps what it said.
+    """
 
     def __init__(
         self, store: Store, settings: Settings, progress: Mapping[str, Any], known: Mapping[str, Any], until: Instant
@@ -63,17 +68,28 @@ class Agenda:
                 work |= {each.instance.key: each for each in self._continued(self.definitions[name], open_ones, done)}
         for definition in self.definitions.values():
             work |= {each.instance.key: each for each in self._new(definition)}
-        silent = self._progress.get("silent", False)
-        return [replace(each, silent=True) if silent else each for each in work.values()]
+        silent = {name for name in self.definitions if self._sends_nothing(name)}
+        return [replace(each, silent=True) if name in silent else each for (name, _), each in work.items()]
+
+    def _sends_nothing(self, name: str) -> bool:
+        """While history is filled in; and while switched off, when a cleared run can still reopen an instance."""
+        known = self._known.get(name)
+        recomputing = self._progress.get("silent", False) or self._since < self._progress.get("reached", -NEVER)
+        if recomputing or known is None or "removed_at" in known or not self.definitions[name].settings.enabled:
+            return True
+        # On demand, an earlier business time can be news; each such instance is judged by its own commit time.
+        return self.first[name] < known["first"] and not self.definitions[name].on_run
 
     def _continued(self, definition: Definition, open_ones: list[Instance], finished: set[Key]) -> Iterator[Assignment]:
         """The open instances, replanned if the baseline was edited."""
-        since = self._since
+        since, seq = self._since, self.graphs.latest_seq
         if self._known[definition.name]["settings"] == definition.text:
-            yield from (Assignment(instance, since) for instance in open_ones if instance.definition.settings.enabled)
+            for each in (instance for instance in open_ones if instance.definition.settings.enabled):
+                # One that was planned before any edge was known is planned again with the first ones.
+                without_graph = seq and not each.graph_seq
+                yield Assignment(replace(each, planned_at=since + 1, graph_seq=seq) if without_graph else each, since)
             return
         stored = {instance.key: instance for instance in open_ones}
-        seq = self.graphs.latest_seq
         if definition.on_run:
             on_demand = (instance for instance in open_ones if instance.definition.on_run)
             wanted = [instance_at(definition, instance.business_time, seq) for instance in on_demand]
@@ -99,22 +115,24 @@ class Agenda:
     def _new(self, definition: Definition) -> Iterator[Assignment]:
         """Instances that come up in this step, and history that older data or a new baseline fills in."""
         known, seq, zone = self._known.get(definition.name), self.graphs.latest_seq, definition.business_zone
-        earliest = self._earliest_run(definition, only_news=known is not None)
+        is_new = known is None or "removed_at" in known
+        earliest = self._earliest_run(definition, only_news=not is_new)
         if known is None:
             start = self._progress.get("from", self._until if earliest == NEVER else -NEVER)
             earliest = min(start if earliest == NEVER else max(earliest, start), self._until)
         first = NEVER if earliest == NEVER else definition.period_holding(earliest)
         self.first[definition.name] = first = min(first, known["first"]) if known else first
         if definition.on_run:
-            yield from self._on_demand(definition, zone, is_new=known is None)
+            yield from self._on_demand(definition, zone, is_new=is_new)
         elif known is None:
-            yield from (Assignment(each, silent=True) for each in planned_by(definition, first, self._until, seq))
+            yield from map(Assignment, planned_by(definition, first, self._until, seq))
         else:
             if first < known["first"]:
                 older = planned_by(definition, first, min(known["first"], self._until), seq)
-                yield from (Assignment(each, silent=True) for each in older if each.business_time < known["first"])
-            coming = planned_by(definition, max(self._since, known["first"]), self._until, seq)
-            yield from (Assignment(each) for each in coming if each.planned_at > self._since)
+                yield from (Assignment(each) for each in older if each.business_time < known["first"])
+            planned_until = known.get("removed_at", self._since)
+            coming = planned_by(definition, max(planned_until, known["first"]), self._until, seq)
+            yield from (Assignment(each) for each in coming if each.planned_at > planned_until)
 
     def _on_demand(self, definition: Definition, zone: ZoneInfo, *, is_new: bool) -> Iterator[Assignment]:
         graph = self._graph
@@ -128,12 +146,13 @@ class Agenda:
         if seen.is_empty():
             return
         times = Range("business_time", int(ints(seen["business_time"]).min()))
-        planned = [] if is_new else read_instances(self._store, times, Range("planned_at", end=self._since + 2))
+        before = Range("planned_at", end=self._since + 2)
+        planned = read_instances(self._store, times, before) if definition.name in self._known else []
         existing = {instance.key for instance in planned}
         for business_time, seen_at in seen.iter_rows():
             instance = instance_at(definition, business_time, self.graphs.latest_seq, seen_at)
             if instance and instance.key not in existing:
-                yield Assignment(instance, silent=is_new or instance.commit_at <= self._since)
+                yield Assignment(instance, silent=instance.commit_at <= self._since)
 
     @cached_property
     def _graph(self) -> TaskGraph:
@@ -153,30 +172,46 @@ class Agenda:
 
     def _touched(self) -> Iterator[Instance]:
         """Stored instances, finished or closed ones too, with a run in scope that is new or has just become visible."""
-        zones = {definition.business_zone for name, definition in self.definitions.items() if name in self._known}
-        for zone in zones:
-            news = self._new_runs(zone).sort("business_time")
-            if news.is_empty():
-                continue
-            graph, reach = self._graph, self._graph.longest_offset()
-            times, task = ints(news["business_time"]), ints(news["number"])
-            # Per task, the span of business times that have news in or above it.
-            earliest = -graph.largest_upstream(-smallest_per_group(times, task, len(graph)))
-            latest = graph.largest_upstream(-smallest_per_group(-times, task, len(graph)))
-            ranges = Range("business_time", end=int(times[-1]) + reach + 1), Range("period_end", int(times[0]) + 1)
-            for instance in read_instances(self._store, *ranges, Range("planned_at", end=self._since + 2)):
-                start, end = instance.business_time - reach, instance.period_end
-                goals = graph.numbers_of(instance.definition.settings.tasks)
-                if (
-                    instance.definition.business_zone == zone
-                    and instance.definition.name in self._known.keys() & self.definitions.keys()
-                    and np.searchsorted(times, start) < np.searchsorted(times, end)
-                    and np.any((earliest[goals] < end) & (latest[goals] >= start))
-                ):
+        current = self._known.keys() & self.definitions.keys()
+        for zone in {self.definitions[name].business_zone for name in current}:
+            yield from self._touched_in(zone, current)
+
+    def _touched_in(self, zone: ZoneInfo, current: set[str]) -> Iterator[Instance]:
+        news = self._new_runs(zone).sort("business_time")
+        if news.is_empty():
+            return
+        graph, reach = self._graph, self._graph.longest_offset()
+        times, task = ints(news["business_time"]), ints(news["number"])
+        # Per task, the span of business times that have news in or above it.
+        earliest = -graph.largest_upstream(-smallest_per_group(times, task, len(graph)))
+        latest = graph.largest_upstream(-smallest_per_group(-times, task, len(graph)))
+
+        def has_news(instance: Instance, back: int) -> bool:
+            start, end = instance.business_time - back, instance.period_end
+            goals = graph.numbers_of(instance.definition.settings.tasks)
+            return bool(
+                np.searchsorted(times, start) < np.searchsorted(times, end)
+                and np.any((earliest[goals] < end) & (latest[goals] >= start))
+            )
+
+        far = reach + _LONGEST_CADENCE
+        ranges = Range("business_time", end=int(times[-1]) + far + 1), Range("period_end", int(times[0]) + 1)
+        stored = read_instances(self._store, *ranges, Range("planned_at", end=self._since + 2))
+        later = []
+        for instance in stored:
+            if instance.definition.business_zone == zone and instance.definition.name in current:
+                if has_news(instance, reach):
                     yield instance
+                elif instance.closes_at <= self._since and has_news(instance, far):
+                    later.append(instance)
+        # These may be waiting for an upstream that runs less often than they do.
+        finished = finished_by(self._store, later, self._since)
+        yield from (instance for instance in later if instance.key not in finished)
 
     def _scan(self, *ranges: Range) -> str:
-        return self._store.scan(TASK_RUNS.name, *ranges, columns=_RUN_COLUMNS)
+        """Replaced versions too: a run was first seen before its end or its clearing was recorded."""
+        scans = (self._store.scan(TASK_RUNS.name, *ranges, columns=_RUN_COLUMNS, removed=old) for old in (False, True))
+        return f"({' UNION ALL '.join(scans)})"
 
     def _new_runs(self, zone: ZoneInfo) -> pl.DataFrame:
         if zone not in self._news:
@@ -192,11 +227,11 @@ class Agenda:
     def _runs(self, zone: ZoneInfo, rows: str, *, per_task: bool = False) -> pl.DataFrame:
         """Business times and when each was first seen, for the tasks of the graph."""
         business_time = business_time_in(zone)
-        found = self._store.db.sql(
+        found = self._store.frame(
             f"""SELECT task, kind = 'backfill' AS backfill, min({FIRST_VISIBLE}) AS seen_at,
                 {f"min({business_time})" if per_task else business_time} AS due
             FROM {rows} WHERE {FIRST_VISIBLE} <= {self._until} GROUP BY ALL"""
-        ).pl()
+        )
         if found.is_empty():
             return found.select("backfill", "seen_at", business_time="due", number="due")
         numbers = pl.DataFrame({"task": self._graph.names, "number": np.arange(len(self._graph))})

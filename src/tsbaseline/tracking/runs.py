@@ -58,18 +58,21 @@ def read_runs(store: Store, graph: TaskGraph, scope: Flags, instances: Sequence[
 
 
 def _older_history(store: Store, graph: TaskGraph, short: Flags, before: Instant) -> tuple[Ints, Instant]:
-    """Of the tasks with too few recent samples, those that have older ones, and how far back enough of them lie."""
+    """Of the tasks with too few recent samples, those that have older runs, and how far back enough of them lie."""
     if not short.any():
         return ints([]), before
     columns = ["task", "business_time", "status", "kind"]
     older = store.scan(TASK_RUNS.name, Range("business_time", end=before + DAY), columns=columns)
+    # The run that is due may be no sample: one made by hand, or one that is still going.
+    latest = f"max(due, {_ENOUGH + 1})"
     with store.lent(numbered(graph, short)) as tasks:
-        found = store.db.sql(
-            f"""SELECT number, list_min(max(due, {_ENOUGH + 1})) AS horizon FROM (
-                SELECT DISTINCT number, epoch_us(business_time) AS due FROM {older} JOIN {tasks} USING (task)
-                WHERE kind = 'scheduled' AND status IN ('success', 'skipped')
+        found = store.frame(
+            f"""SELECT number, least(list_min({latest}), list_min({latest} FILTER (is_sample))) AS horizon FROM (
+                SELECT DISTINCT number, epoch_us(business_time) AS due,
+                    kind = 'scheduled' AND status IN ('success', 'skipped') AS is_sample
+                FROM {older} JOIN {tasks} USING (task)
             ) GROUP BY number"""
-        ).pl()
+        )
     return ints(found["number"]), int(ints(found["horizon"]).min(initial=before))
 
 
@@ -84,15 +87,16 @@ def _versions(
     times = ", ".join(f"coalesce(epoch_us({name}), {MISSING}) AS {name}" for name in RUN_TIMES)
     states = " ".join(f"WHEN '{name}' THEN {number}" for number, name in enumerate(STATE_NAMES))
     with store.lent(numbered(graph, chosen)) as tasks:
-        return store.db.sql(
+        return store.frame(
             f"""SELECT * FROM (
                 SELECT number AS task, {business_time_in(zone)} AS business_time, run_id, shard, attempt, {SEQ},
                     coalesce(max_attempts, {MISSING}) AS max_attempts, CASE status {states} END AS state, current,
-                    kind = 'scheduled' AS scheduled, {"project" if has_project else "NULL"}::VARCHAR AS project, {times}
-                FROM (SELECT *, true AS current FROM {current} UNION ALL SELECT *, false FROM {replaced})
+                    kind = 'scheduled' AS scheduled, {"project" if has_project else "NULL"}::VARCHAR AS project,
+                    {times}, epoch_us(stored.business_time) AS stored_time
+                FROM (SELECT *, true AS current FROM {current} UNION ALL SELECT *, false FROM {replaced}) stored
                 JOIN {tasks} USING (task)
             ) WHERE business_time >= {start} AND business_time < {end}"""
-        ).pl()
+        )
 
 
 def _as_arrays(frame: pl.DataFrame) -> Runs:
@@ -109,7 +113,7 @@ def _as_arrays(frame: pl.DataFrame) -> Runs:
         later = pl.col("recorded_at").shift(-1, fill_value=NEVER).cum_min(reverse=True).over("version_of")
         several = np.bincount(version_of)[version_of] > 1
         replaced_at[several] = frame.with_columns(version_of=version_of).filter(several).select(later).to_series()
-    columns = [*key, "max_attempts", "state", "scheduled", "project", *RUN_TIMES]
+    columns = [*key, "max_attempts", "state", "scheduled", "project", "stored_time", *RUN_TIMES]
     return Runs(
         **{column: ints(frame[column]) for column in columns},
         replaced_at=replaced_at,
@@ -119,25 +123,37 @@ def _as_arrays(frame: pl.DataFrame) -> Runs:
 
 
 def read_averages(store: Store, graph: TaskGraph, scope: Flags, start: Instant, end: Instant) -> pl.DataFrame:
-    """Each task's average runtime and finish over time, from the last one before `start`; in microseconds."""
+    """Each task's average runtime and finish in microseconds, from the last one known by `start`.
+
+    `ts` is when an average became known: when its last run ended, or was recorded if that is later.
+    """
     schema = dict.fromkeys(("task", "ts", "runtime", "finish"), pl.Int64)
     columns = ["ts", "task", "business_time", "avg_runtime_s", "avg_finish_s"]
     if AVERAGES not in store.tables or not set(columns) <= set(store.tables[AVERAGES].columns):
         return pl.DataFrame(schema=schema)
-    select = f"""SELECT number AS task, epoch_us(ts) AS ts, (avg_runtime_s * {SECOND})::BIGINT AS runtime,
-        (avg_finish_s * {SECOND})::BIGINT AS finish, epoch_us(business_time) AS business_time"""
-    with store.lent(numbered(graph, scope)) as tasks:
-        scan = store.scan(AVERAGES, Range("ts", start - 2 * DAY, end), columns=columns)
-        recent = store.db.sql(f"{select} FROM {scan} JOIN {tasks} USING (task)").pl()
+    times = [name for name in ("ts", "recorded_at") if name in store.tables[AVERAGES].columns]
+
+    def read(tasks: Flags, ended: Range, rest: str = "") -> pl.DataFrame:
+        with store.lent(numbered(graph, tasks)) as chosen:
+            return store.frame(
+                f"""FROM (
+                    SELECT number AS task, epoch_us(greatest({", ".join(times)})) AS ts, epoch_us(a.ts) AS ended_at,
+                        (avg_runtime_s * {SECOND})::BIGINT AS runtime, (avg_finish_s * {SECOND})::BIGINT AS finish,
+                        epoch_us(business_time) AS business_time
+                    FROM {store.scan(AVERAGES, ended, columns=[*columns, *times[1:]])} a JOIN {chosen} USING (task)
+                ) {rest}"""
+            )
+
+    found = read(scope, Range("ts", start - 2 * DAY, end))
     # Only tasks without a success in the two days before need a look further back.
     covered = np.zeros(len(graph), dtype=bool)
-    covered[recent.filter(pl.col("ts") <= start)["task"].to_numpy()] = True
+    covered[found.filter(pl.col("ts") <= start)["task"].to_numpy()] = True
     if (scope & ~covered).any():
-        with store.lent(numbered(graph, scope & ~covered)) as tasks:
-            older = store.db.sql(
-                f"""{select} FROM {store.scan(AVERAGES, Range("ts", end=start - 2 * DAY), columns=columns)} a
-                JOIN {tasks} USING (task)
-                QUALIFY row_number() OVER (PARTITION BY number ORDER BY a.ts DESC, a.business_time DESC) = 1"""
-            ).pl()
-        recent = pl.concat([older, recent])
-    return recent.sort("ts", "business_time").select(*schema)
+        last = f"""QUALIFY ts > {start}
+            OR row_number() OVER (PARTITION BY task, ts > {start} ORDER BY ended_at DESC, business_time DESC) = 1"""
+        found = pl.concat([read(scope & ~covered, Range("ts", end=start - 2 * DAY), last), found])
+    found = found.sort("ts", "ended_at", "business_time")
+    if (found["ts"] != found["ended_at"]).any():
+        # An average that is reported after a newer one does not replace it.
+        found = found.filter(pl.col("ended_at") == pl.col("ended_at").cum_max().over("task"))
+    return found.select(*schema)

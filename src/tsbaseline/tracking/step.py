@@ -31,11 +31,15 @@ def advance_baselines(store: Store, settings: Settings, until: Instant, progress
     since = mark.get("until", -NEVER)
     if not settings.baselines and not known:
         return 0
+    # After a recomputation that stopped short, what had been evaluated before is still the past.
+    reached = mark.get("reached", -NEVER)
+    if since < reached < until and not mark.get("silent"):
+        return sum(advance_baselines(store, settings, end, progress) for end in (reached, until))
     seq = store.last_seq(TASK_RUNS.name)
     # Late rows and edits are answered a microsecond after the last step, even when no time has passed.
     agenda = Agenda(store, settings, mark, known, max(until, since + 1))
     texts = {name: definition.text for name, definition in agenda.definitions.items()}
-    edited = texts != {name: value["settings"] for name, value in known.items()}
+    edited = texts != {name: value["settings"] for name, value in known.items() if "removed_at" not in value}
     if until <= since and not edited and seq == mark.get("seq"):
         return 0
     until = max(until, since + 1)
@@ -43,8 +47,7 @@ def advance_baselines(store: Store, settings: Settings, until: Instant, progress
     assignments, done, rows = agenda.assignments(), 0, 0
     for batch in batches(agenda.graphs, assignments, settings.tick.about, until):
         progress("baselines", done, len(assignments))
-        with store.atomic():
-            rows += _evaluate(store, settings, agenda.graphs, batch, until)
+        rows += _evaluate(store, settings, agenda.graphs, batch, until)
         done += len(batch)
     progress("baselines", done, len(assignments))
 
@@ -52,8 +55,10 @@ def advance_baselines(store: Store, settings: Settings, until: Instant, progress
         if edited:
             record_changes(store, "baseline", texts, until)
         states = {name: {"settings": text, "first": agenda.first[name]} for name, text in texts.items()}
-        marks = {_BASELINE_MARK + name: states.get(name) for name in known.keys() | states.keys()}
-        store.set_marks(marks | {BASELINES_MARK: {"until": until, "seq": seq, "visible_until": agenda.visible_until()}})
+        removed = {name: {"removed_at": since} | state | {"settings": None} for name, state in known.items()}
+        marks = {_BASELINE_MARK + name: state for name, state in (removed | states).items()}
+        reach = {"until": until, "reached": max(until, reached), "visible_until": agenda.visible_until()}
+        store.set_marks(marks | {BASELINES_MARK: reach | {"seq": seq}})
     return rows
 
 
@@ -61,10 +66,10 @@ def rewind_baselines(store: Store, start: Instant) -> None:
     """Make the next step compute again from `start`, under the present settings and sending nothing."""
     mark = store.mark(BASELINES_MARK) or {}
     start = min(start, mark.get("until", NEVER) + 1)
-    marks = {
-        _BASELINE_MARK + name: None if state["first"] >= start else state | {"settings": None}
-        for name, state in store.marks(_BASELINE_MARK).items()
-    }
+    marks = {}
+    for name, state in store.marks(_BASELINE_MARK).items():
+        removal = {"removed_at": min(state["removed_at"], start - 1)} if "removed_at" in state else {}
+        marks[_BASELINE_MARK + name] = None if state["first"] >= start else state | removal | {"settings": None}
     with store.atomic():
         store.set_marks(marks | {BASELINES_MARK: mark | {"until": start - 1, "from": start, "silent": True}})
         forget_from(store, start)
