@@ -1,0 +1,3 @@
+from tests.scenarios.conftest import chain, pipeline
+
+__all__ = ["chain", "pipeline"]
