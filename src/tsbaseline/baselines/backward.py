@@ -8,7 +8,7 @@ import numpy as np
 from tsbaseline.baselines.arrays import Frontier, Ints, bounds_of, firsts, members
 from tsbaseline.baselines.plan import Plan
 
-_POINTS_AT_ONCE = 2_000_000
+_POINTS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -61,17 +62,22 @@ def guaranteed_slot(instance: Instance, cadence: Cadence | None) -> Slot:
     start, end = instance.business_time, instance.period_end
     if cadence is None or instance.definition.on_run:
         return Slot(start, start, end, instance.closes_at)
-    first = cadence.last_due(start)
-    first = first if first == start else cadence.next_due(first)
+    first, second = _first_two_due(cadence, start)
     if first >= end:
         return Slot(start, start, end, instance.closes_at)
-    second = cadence.next_due(first)
     if second >= end or second - first >= DAY - HOUR:
         return Slot(first, start, end, instance.closes_at)
     # Of several runs in one period the latest counts, short of those that only come due after the warning time.
     due = max(first, cadence.last_due(min(end, instance.warn_at) - 1))
     leeway = _leeway(cadence, due)
     return Slot(due, max(start, due - leeway), min(end, due + leeway + 1), instance.closes_at, several_a_day=True)
+
+
+@lru_cache(maxsize=4096)
+def _first_two_due(cadence: Cadence, start: Instant) -> tuple[Instant, Instant]:
+    first = cadence.last_due(start)
+    first = first if first == start else cadence.next_due(first)
+    return first, cadence.next_due(first)
 
 
 def upstream_slot(downstream: Slot, offset: Duration, cadence: Cadence | None, zone: ZoneInfo) -> Slot:

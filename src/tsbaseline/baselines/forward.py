@@ -10,7 +10,9 @@ start or at its limit, while finishing exactly on a limit stays within it. A fin
 and upstreams have higher tags than their downstreams.
 """
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -37,6 +39,8 @@ _TIME_SHIFT = _TAG_BITS + 1
 _LONGEST_MS = (1 << 38) - 1
 _IRRELEVANT = -(1 << 62) - (1 << 61)
 _CELLS_AT_ONCE = 6_000_000
+_WIDE_LEVEL = 200
+_MOST_THREADS = 4
 # Beyond this many upstreams a node is cheaper to reduce on its own than rank by rank.
 _MANY_UPSTREAMS = 16
 
@@ -73,9 +77,10 @@ class ForwardPass:
     def every_node(self, time: int) -> Ints:
         """The packed estimate of every node at one time."""
         cohorts = len(self._origin)
+        found: list[Ints] = []
         everything = np.arange(len(self._plan.nodes))
-        [(_, _, packed)] = self._sweep(np.full(cohorts, time), np.arange(cohorts + 1), everything)
-        return packed[:, 0]
+        self._sweep(np.full(cohorts, time), np.arange(cohorts + 1), everything, lambda *block: found.append(block[2]))
+        return found[0][:, 0]
 
     def per_watch(self, times: Ints, bounds: Ints) -> tuple[Ints, Ints]:
         """Each watch's packed estimate at each of its cohort's `times`, watch after watch, and where each begins."""
@@ -83,7 +88,8 @@ class ForwardPass:
         lengths = np.diff(bounds)[plan.watches.cohort]
         begins = np.concatenate(([0], np.cumsum(lengths)))
         result = np.empty(begins[-1], dtype=np.int64)
-        for first_column, row_of, packed in self._sweep(times, bounds, plan.goal_node):
+
+        def keep(first_column: int, row_of: Ints, packed: Ints) -> None:
             goals = lengths[plan.goal_watch] > first_column
             first_goal = firsts(plan.goal_watch[goals])
             watch = plan.goal_watch[goals][first_goal]
@@ -92,10 +98,12 @@ class ForwardPass:
             column = first_column + np.arange(packed.shape[1])
             real = column < lengths[watch, None]
             result[(begins[watch, None] + column)[real]] = latest[real]
+
+        self._sweep(times, bounds, plan.goal_node, keep)
         return result, begins
 
-    def _sweep(self, times: Ints, bounds: Ints, wanted: Ints) -> Iterator[tuple[int, Ints, Ints]]:
-        """Blocks of columns: the first column, each node's row (-1 if left out), and the packed estimates."""
+    def _sweep(self, times: Ints, bounds: Ints, wanted: Ints, keep: Callable[[int, Ints, Ints], None]) -> None:
+        """`keep` gets blocks of columns: the first column, each node's row (-1 if left out), and the estimates."""
         nodes, timeline = self._plan.nodes, self._plan.timeline
         columns, cohort = np.diff(bounds), nodes.cohort[timeline.node]
         state_from = count_up_to(times, bounds, cohort, timeline.at - 1) - bounds[cohort]
@@ -106,23 +114,30 @@ class ForwardPass:
         needed_until[wanted] = NEVER
         needed_until = np.minimum(needed_until, columns[nodes.cohort])
 
-        first = 0
-        while first < columns.max(initial=0):
+        def work(first: int, past: int) -> None:
             is_live = needed_until > first
             live = np.flatnonzero(is_live)
-            past = min(first + max(8, _CELLS_AT_ONCE // len(live)), int(columns.max()))
             row_of = np.where(is_live, np.cumsum(is_live) - 1, -1)
             positions = np.minimum(bounds[:-1, None] + np.arange(first, past), bounds[1:, None] - 1)
             now = self._pack(times[positions], np.arange(len(columns))[:, None])
 
-            lengths = (np.clip(state_to, first, past) - np.clip(state_from, first, past)) * is_live[timeline.node]
-            states = np.flatnonzero(lengths)
-            node, upstream = (end[is_live[nodes.downstream]] for end in (nodes.downstream, nodes.upstream))
+            states = np.flatnonzero((state_from < past) & (state_to > first) & is_live[timeline.node])
+            lengths = np.minimum(state_to[states], past) - np.maximum(state_from[states], first)
+            into_live = is_live[nodes.downstream]
+            node, upstream = nodes.downstream[into_live], nodes.upstream[into_live]
             moving = is_live[upstream]
             settled = largest_per_group(self._fixed[last[upstream[~moving]]], row_of[node[~moving]], len(live), 0)
             edges = row_of[node[moving]], row_of[upstream[moving]]
-            yield first, row_of, self._block(live, now, settled, edges, states, lengths[states], row_of)
-            first = past
+            keep(first, row_of, self._block(live, now, settled, edges, states, lengths, row_of))
+
+        cuts = [0]
+        while cuts[-1] < columns.max(initial=0):
+            width = max(8, _CELLS_AT_ONCE // int(np.count_nonzero(needed_until > cuts[-1])))
+            cuts.append(min(cuts[-1] + width, int(columns.max())))
+        # numpy lets threads run side by side, but on narrow levels they would only queue for the interpreter.
+        wide = len(nodes) > _WIDE_LEVEL * (int(nodes.level[-1]) + 1)
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS) if wide else 1) as threads:
+            list(threads.map(work, cuts[:-1], cuts[1:]))
 
     def _block(
         self, live: Ints, now: Ints, settled: Ints, edges: tuple[Ints, Ints], states: Ints, lengths: Ints, row_of: Ints

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tsbaseline.baselines import wording
-from tsbaseline.baselines.arrays import Flags, Ints, ints
+from tsbaseline.baselines.arrays import Flags, Ints, ints, smallest_per_group
 from tsbaseline.baselines.backward import Points
 from tsbaseline.baselines.events import EVENT_SCHEMA, digest
 from tsbaseline.baselines.instances import Assignment
@@ -50,8 +50,7 @@ class Incidents:
             .filter((_col("state") == FAILED) | (_col("ran_until") - _col("start") > _col("runtime") * (1 + least)))
             .drop("ts")
         )
-        self._involved = np.zeros(len(plan.nodes), dtype=bool)
-        self._involved[self._states["node"].to_numpy()] = True
+        self._first_at = smallest_per_group(ints(self._states["at"]), ints(self._states["node"]), len(plan.nodes))
         self._scopes: list[pl.DataFrame] = []
 
     def _next_time(self, chosen: Flags) -> Ints:
@@ -62,7 +61,7 @@ class Incidents:
         return np.where(chosen[found] & (timeline.node[found] == timeline.node), timeline.at[found], NEVER)
 
     def note_scope(self, points: Points) -> None:
-        involved = self._involved[points.node]
+        involved = self._first_at[points.node] < self._plan.watches.end[points.watch]
         self._scopes.append(pl.DataFrame({"watch": points.watch[involved], "node": points.node[involved]}))
 
     def events(self, finished: Finishes, rows: pl.DataFrame) -> pl.DataFrame:
@@ -88,6 +87,7 @@ class Incidents:
                 alert=matters & ~_col("silent") & (_col("ts") <= _col("closes_at")),
                 task=_col("name"),
             )
+            .select(*(name for name in EVENT_SCHEMA if name != "recovered_at"), "over_at", "at", "row")
             .with_columns(recovered_at=_col("over_at").min().over("id"))
             .with_columns(recovered_at=pl.when(_col("recovered_at") < NEVER).then("recovered_at"))
             .sort("ts", "at", "row")

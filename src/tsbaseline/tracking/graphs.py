@@ -35,10 +35,10 @@ class Graphs:
     def get(self, version: GraphVersion) -> TaskGraph:
         if self._last is None or self._last[0] != version:
             seq, at = version
-            edges = self._store.db.sql(
+            edges = self._store.frame(
                 f"""SELECT task, upstream, "offset" FROM (SELECT *, coalesce(epoch_us(ts), {-NEVER}) AS since
                 FROM {self._rows(seq)}) WHERE since <= {at} QUALIFY since = max(since) OVER (PARTITION BY task)"""
-            ).pl()
+            )
             self._last = version, TaskGraph(edges, self._tasks)
         return self._last[1]
 

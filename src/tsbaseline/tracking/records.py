@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import polars as pl
 
@@ -22,6 +22,7 @@ from tsbaseline.store.sqltext import literal
 from tsbaseline.store.tables import BASELINE_INSTANCES, BASELINE_STATUS, EVENTS, MONITORING_POINTS
 
 OUR_EVENTS = f"kind IN ({', '.join(literal(kind) for kind in STATUS_KINDS + INCIDENT_KINDS)})"
+_UNSAID = "epoch_us(ts) > said_until"
 _INSTANCE_TIMES = ["business_time", "period_end", "planned_at", "warn_at", "commit_at", "closes_at"]
 
 
@@ -85,14 +86,14 @@ class BatchRecords:
 
     def last_rows(self, graph: TaskGraph | None) -> LastRows:
         rows = self._store.scan(BASELINE_STATUS.name, self._ever, self._business_times)
-        found = self._store.db.sql(
+        found = self._store.frame(
             f"""SELECT epoch_us(ts) AS ts, status, epoch_us(estimated_finish) AS estimate, blocking_task,
                 epoch_us(finished_at) AS finished_at, (s.warn_at, s.commit_at) = (b.warn_at, b.commit_at) AS same_limits
             FROM {self._batch} b LEFT JOIN (
                 SELECT instance, s.* FROM {rows} s JOIN {self._batch} USING (baseline, business_time)
                 WHERE epoch_us(ts) <= said_until QUALIFY row_number() OVER (PARTITION BY instance ORDER BY ts DESC) = 1
             ) s USING (instance) ORDER BY instance"""
-        ).pl()
+        )
         numbers = graph.numbers if graph else {}
         return LastRows(
             ts=ints(found["ts"].fill_null(MISSING)),
@@ -106,36 +107,48 @@ class BatchRecords:
     def events(self) -> pl.DataFrame:
         """The events as they stood when the last step ended, and any later ones that may have been sent."""
         events = self._store.scan(EVENTS.name, self._ever, self._business_times)
-        return (
-            self._store.db.sql(
-                f"""SELECT instance, id, epoch_us(ts) AS ts, kind, task, severity,
+        return self._store.frame(
+            f"""SELECT instance, id, epoch_us(ts) AS ts, kind, task, severity,
                     if(epoch_us(recovered_at) <= said_until, epoch_us(recovered_at), NULL) AS recovered_at,
                     message, alert
                 FROM {events} e JOIN {self._batch} b ON (source, e.business_time) = (baseline, b.business_time)
                 WHERE {OUR_EVENTS} AND (epoch_us(e.ts) <= said_until OR alert) ORDER BY e.ts, id"""
-            )
-            .pl()
-            .cast(EVENT_SCHEMA)
-        )
+        ).cast(EVENT_SCHEMA)
 
     def write_points(self, points: pl.DataFrame) -> None:
         query = f"""SELECT baseline, business_time, task, if(known, runtime / {SECOND}, NULL) AS predicted_runtime_s,
             warn_at, commit_at, make_timestamptz(epoch_us(warn_at) - lead) AS latest_start_warn,
             make_timestamptz(epoch_us(commit_at) - lead) AS latest_start_commit,
             make_timestamptz(due) AS task_business_time"""
-        with self._store.lent(points) as lent, self._store.scratch(f"SELECT DISTINCT instance FROM {lent}") as planned:
-            self._store.write(
-                MONITORING_POINTS.name,
-                f"{query} FROM {lent} JOIN {self._batch} USING (instance)",
-                self._business_times,
-                replacing=self._of_batch("baseline", f"instance IN (FROM {planned})"),
-            )
+        replanned = set(points["instance"].unique()) & self._with_points
+        with self._store.lent(points) as lent:
+            query += f" FROM {lent} JOIN {self._batch} USING (instance)"
+            if not replanned:
+                self._store.add(MONITORING_POINTS.name, query)
+                return
+            theirs = self._of_batch("baseline", f"instance IN (SELECT unnest({sorted(replanned)}))")
+            self._store.write(MONITORING_POINTS.name, query, self._business_times, replacing=theirs)
+
+    @cached_property
+    def _with_points(self) -> set[int]:
+        """The instances that had monitoring points before this batch."""
+        points = self._store.scan(MONITORING_POINTS.name, self._business_times, columns=["baseline", "business_time"])
+        query = f"""SELECT instance FROM {self._batch}
+            SEMI JOIN (SELECT DISTINCT * FROM {points}) USING (baseline, business_time)"""
+        return set(self._store.frame(query)["instance"])
 
     def write(self, outcome: Outcome) -> int:
         """Returns how many status rows were written."""
-        store, unsaid = self._store, "epoch_us(ts) > said_until"
-        store.write(BASELINE_INSTANCES.name, f"SELECT {', '.join(BASELINE_INSTANCES.columns)} FROM {self._batch}")
-        with store.lent(outcome.rows) as rows:
+        with self._store.atomic():
+            columns = ", ".join(BASELINE_INSTANCES.columns)
+            self._store.write(BASELINE_INSTANCES.name, f"SELECT {columns} FROM {self._batch}")
+            self._write_rows(outcome.rows)
+            self._write_events(outcome.events)
+        return len(outcome.rows)
+
+    def _write_rows(self, frame: pl.DataFrame) -> None:
+        store = self._store
+        with store.lent(frame) as rows:
             times = ", ".join(
                 f"make_timestamptz({name}) AS {name}"
                 for name in ("ts", "estimated_finish", "historical_finish", "finished_at")
@@ -147,9 +160,12 @@ class BatchRecords:
                 FROM {rows} r JOIN {self._batch} USING (instance)""",
                 self._unsaid,
                 self._business_times,
-                replacing=self._of_batch("baseline", unsaid),
+                replacing=self._of_batch("baseline", _UNSAID),
             )
-        with store.lent(outcome.events) as events:
+
+    def _write_events(self, frame: pl.DataFrame) -> None:
+        store = self._store
+        with store.lent(frame) as events:
             # An event keeps the recipients that it was raised with.
             before = store.scan(EVENTS.name, self._ever, self._business_times, columns=["id", "alert", "recipients"])
             store.write(
@@ -161,9 +177,8 @@ class BatchRecords:
                 FROM {events} e JOIN {self._batch} USING (instance) LEFT JOIN {before} old USING (id)""",
                 self._ever,
                 self._business_times,
-                replacing=f"{OUR_EVENTS} AND {self._of_batch('source', unsaid)}",
+                replacing=f"{OUR_EVENTS} AND {self._of_batch('source', _UNSAID)}",
             )
-        return len(outcome.rows)
 
 
 def forget_from(store: Store, start: Instant) -> None:
