@@ -8,12 +8,14 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from tsbaseline.analyses.statements import Statement, parse_condition, parse_query
-from tsbaseline.config.analyses import Analysis, TriggerSettings
+from tsbaseline.config.analyses import Analysis
 from tsbaseline.config.settings import Settings
+from tsbaseline.config.triggers import TriggerSettings
 from tsbaseline.errors import ConfigError
 from tsbaseline.resources import SQL_FOLDER
 
 _BUILT_IN_FILE = SQL_FOLDER / "analyses" / "analyses.toml"
+_BESIDE_RESULTS = {"name", "description", "categories", "enabled", "timeout", "event"}
 _MOST_SQL_BYTES = 1 << 20
 
 
@@ -44,7 +46,7 @@ class Definition:
     @cached_property
     def fingerprint(self) -> str:
         """Changes whenever the results could."""
-        options = self.options.model_dump_json(exclude={"enabled", "sql", "sql_file"}, exclude_defaults=True)
+        options = self.options.model_dump_json(exclude=_BESIDE_RESULTS | {"sql", "sql_file"}, exclude_defaults=True)
         return sha256(f"{options}\n{self.zone.key}\n{self.sql}".encode()).hexdigest()[:32]
 
     @property

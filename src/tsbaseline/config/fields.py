@@ -4,7 +4,7 @@ import re
 from datetime import time
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainSerializer, PlainValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, PlainValidator
 
 from tsbaseline.schedule.cron import cron_for
 from tsbaseline.schedule.durations import Duration
@@ -54,6 +54,7 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+Text = Annotated[str, Field(min_length=1)]
 Offset = Annotated[Duration, PlainValidator(_duration), PlainSerializer(str)]
 Span = Annotated[Offset, AfterValidator(_not_negative)]
 PositiveSpan = Annotated[Offset, AfterValidator(_positive)]

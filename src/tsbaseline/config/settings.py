@@ -9,6 +9,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from tsbaseline.config.analyses import Analysis
 from tsbaseline.config.baselines import Baseline, Task
+from tsbaseline.config.elements import Element, ElementTags, Template
 from tsbaseline.config.fields import Names, Offset, Section, ZoneName
 from tsbaseline.schedule.durations import Duration
 from tsbaseline.schedule.instants import HOUR, MINUTE, SECOND
@@ -28,6 +29,7 @@ class StoreSettings(Section):
 class TableSettings(Section):
     time: str = "ts"
     key: Names | None = None
+    elements: ElementTags | None = None
 
 
 class Settings(BaseSettings):
@@ -39,6 +41,8 @@ class Settings(BaseSettings):
     tables: dict[str, TableSettings] = Field(default_factory=dict)
     tasks: dict[str, Task] = Field(default_factory=dict)
     baselines: dict[str, Baseline] = Field(default_factory=dict)
+    elements: dict[str, Element] = Field(default_factory=dict)
+    templates: dict[str, Template] = Field(default_factory=dict)
     analyses: dict[str, Analysis] = Field(default_factory=dict)
 
     _file: Path | None = PrivateAttr(default=None)

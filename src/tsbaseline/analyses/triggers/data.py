@@ -8,7 +8,7 @@ from tsbaseline.analyses.relations import leading, matching
 from tsbaseline.analyses.source import Source
 from tsbaseline.analyses.triggers.interface import WINDOW_COLUMNS, Batch, Layout, Scope, Trigger
 from tsbaseline.analyses.triggers.preceding import WithPreceding
-from tsbaseline.config.analyses import DataTrigger
+from tsbaseline.config.triggers import DataTrigger
 from tsbaseline.store import Range
 from tsbaseline.store.sqltext import identifier
 

@@ -8,7 +8,7 @@ from tsbaseline.analyses.grid import CronGrid, Grid, grid_of
 from tsbaseline.analyses.relations import among, extent, leading, matching
 from tsbaseline.analyses.source import Clock, Source
 from tsbaseline.analyses.triggers.interface import Batch, Layout, Scope, Trigger
-from tsbaseline.config.analyses import PeriodicTrigger
+from tsbaseline.config.triggers import PeriodicTrigger
 from tsbaseline.schedule.instants import Instant
 from tsbaseline.store import Range
 from tsbaseline.store.sqltext import identifier
