@@ -1,7 +1,7 @@
 """The built-in and the configured analyses, each made whole: overrides applied and SQL files read."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -30,6 +30,7 @@ class Definition:
     # For messages: the file that holds the section, and the one that holds the query if that is another.
     file: str
     sql_file: str | None
+    settings: Settings = field(repr=False, compare=False)
 
     @property
     def output(self) -> str:
@@ -100,7 +101,7 @@ def define(name: str, options: Analysis, settings: Settings) -> Definition:
     else:
         raise ConfigError(f"{file}: give either sql or sql_file")
     zone = ZoneInfo(options.timezone or settings.timezone)
-    return Definition(name, options, options.source, options.trigger, sql, zone, file, sql_file)
+    return Definition(name, options, options.source, options.trigger, sql, zone, file, sql_file, settings)
 
 
 def _read_sql(path: Path) -> str:
