@@ -37,8 +37,26 @@ class Scope:
 
 
 @dataclass(frozen=True)
+class Implied:
+    """A batch's windows, told by its rows alone: one for each partition and key among them that meets `due`.
+
+    A plain query then runs as one GROUP BY or PARTITION BY over the rows, and `windows` is never read.
+    """
+
+    # The SQL of those WINDOW_COLUMNS that the rows do not carry. It may use the partition, the key and aggregates
+    # over the window's rows: `_wstart + INTERVAL 300 SECOND`, `max(ts)`. Cheaper than carrying them on every row.
+    times: Mapping[str, str] = field(default_factory=dict)
+    # A condition on WINDOW_COLUMNS, for rows that also make windows that are still open or too short.
+    due: str = "true"
+
+
+@dataclass(frozen=True)
 class Batch:
-    """Windows to compute together. The relations are valid until the next batch is asked for."""
+    """Windows to compute together. The relations are valid until the next batch is asked for.
+
+    With `implied`, give `windows` and `replaces.relation` as subqueries and not as scratch tables: the second is read
+    only if the output has results within `replaces.ranges`, so a catch-up evaluates neither.
+    """
 
     # The partition, the layout's key and WINDOW_COLUMNS.
     windows: str
@@ -49,6 +67,8 @@ class Batch:
     replaces: Scope
     # A condition on each new `result` and its window `_w`, for results that only gave others their context.
     keep: str = "true"
+    # Only if it gives exactly `windows`: none of them is empty. Whatever changes `rows` or `windows` must unset it.
+    implied: Implied | None = None
 
 
 class Trigger(ABC):
