@@ -1,18 +1,23 @@
-"""Run a query that was written for one window over many: as one LATERAL subquery, or else window by window."""
+"""Run a query that was written for one window over many: flattened, as a LATERAL subquery, or window by window."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from tsbaseline.analyses.implied import over_implied_windows
 from tsbaseline.analyses.other_tables import OtherTables, Reader
+from tsbaseline.analyses.provisional import PROVISIONAL, WithProvisional
 from tsbaseline.analyses.relations import leading, matching, no_rows, shown_columns, spelled
 from tsbaseline.analyses.statements import WINDOW_BOUNDS, WINDOW_ROWS, enclosed
 from tsbaseline.analyses.triggers.interface import WINDOW_COLUMNS, Batch, Trigger
 from tsbaseline.errors import QueryError
-from tsbaseline.store.sqltext import identifier, identifiers
+from tsbaseline.schedule.durations import Duration
+from tsbaseline.schedule.instants import Instant
+from tsbaseline.store.sqltext import identifier, identifiers, timestamp
 from tsbaseline.store.tables import TIME
 
 RESULT_TIMES = ("ts", "window_start", "window_end")
+_OUTPUT_TIME = {None: "_ts", "start": "_wstart", "end": "_wend"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,8 @@ class Query:
     def bind(cls, trigger: Trigger, others: OtherTables) -> "Query":
         """Find the fastest way in which the query can run. It reads no rows, so the tables need not exist."""
         source, key = trigger.source, dict(trigger.layout.key)
+        if source.definition.options.early:
+            trigger = WithProvisional(trigger)
         windows = no_rows({**source.types(source.partition), **key, **WINDOW_COLUMNS, "_window": "BIGINT"})
         rows = no_rows({**source.types(source.columns), **key, "_window": "BIGINT"})
         known = [name for table in (source.table, *others.tables) for name in shown_columns(table)]
@@ -41,11 +48,13 @@ class Query:
                     windows, rows, lambda table, names: no_rows({name: table.columns[name] for name in names})
                 )
                 try:
-                    return replace(
-                        query, returned=others.query.bind(source.store.db, f"SELECT _q.* FROM {joined}", known)
-                    )
+                    returned = others.query.bind(source.store.db, f"SELECT _q.* FROM {joined}", known)
                 except QueryError as mistake:
                     mistakes.append(mistake)
+                    continue
+                query = replace(query, returned=returned)
+                query._filter()
+                return query
         # The first may only be about a partition column that a later way would have found.
         raise next((mistake for mistake in mistakes if "GROUP BY" not in str(mistake)), mistakes[0])
 
@@ -56,7 +65,22 @@ class Query:
         if taken := next((name for name in source.partition if name.lower() in RESULT_TIMES), None):
             raise source.definition.mistake("partition_by", f"every result already has a column {taken!r}")
         self._times()
-        return {**dict.fromkeys(RESULT_TIMES, TIME), **source.types(source.partition), **self._own_columns()}
+        columns = {**dict.fromkeys(RESULT_TIMES, TIME), **source.types(source.partition), **self._own_columns()}
+        if source.definition.options.early:
+            if spelled(PROVISIONAL, columns):
+                raise source.definition.mistake("early", f"every result gets a column {PROVISIONAL!r}; rename yours")
+            columns[PROVISIONAL] = "BOOLEAN"
+        return columns
+
+    def _filter(self) -> str:
+        definition = self.trigger.source.definition
+        if not definition.options.filter:
+            return "true"
+        statement, columns = definition.condition("filter", definition.options.filter), self.columns
+        statement.bind(
+            self.trigger.source.store.db, f"FROM {no_rows(columns)} WHERE {enclosed(statement.text)}", columns
+        )
+        return enclosed(statement.text)
 
     def _own_columns(self) -> dict[str, str]:
         if not self.trigger.layout.results_are_rows:
@@ -73,23 +97,24 @@ class Query:
 
     def _times(self) -> list[str]:
         """The SQL of `ts`, `window_start` and `window_end`."""
-        times = ["_w._ts", "_w._wstart", "_w._wend"]
         source = self.trigger.source
+        options = source.definition.options
+        times = [f"_w.{_OUTPUT_TIME[options.timestamp]}", "_w._wstart", "_w._wend"]
         for name in self.trigger.layout.returns:
             found = spelled(name, self.returned) or (spelled("ts", self.returned) if name == source.time else None)
             if not found or self.returned[found] != source.table.columns[name]:
                 raise self.others.query.mistake(f"select {name} as it is, so that each result says which row it is for")
             if name == source.time:
                 times = [f"_q.{identifier(found)}"] * len(times)
-        return times
+        return [_shifted(times[0], options.timestamp_offset), *times[1:]]
 
     @contextmanager
     def results(self, batch: Batch) -> Iterator[str]:
-        """A table of the batch's results, with the columns of the output table."""
+        """The batch's results, with the columns of the output table. Each reading of them may run the query."""
         store = self.trigger.source.store
         if not self.one_by_one:
-            with store.scratch(self._results(batch.windows, batch.rows, batch.keep)) as results:
-                yield results
+            joined = over_implied_windows(self.trigger, batch, self.returned, self._shown)
+            yield self._results(batch, joined or self._lateral(batch, batch.windows, batch.rows))
             return
         with (
             store.scratch(f"SELECT *, row_number() OVER () AS _window FROM {batch.windows}") as windows,
@@ -101,25 +126,40 @@ class Query:
         ):
             for number in range(1, store.value(f"SELECT count(*) FROM {windows}") + 1):
                 window, its_rows = (f"(FROM {table} WHERE _window = {number})" for table in (windows, rows))
-                store.db.execute(f"INSERT INTO {results} {self._results(window, its_rows, batch.keep)}")
+                store.db.execute(
+                    f"INSERT INTO {results} FROM {self._results(batch, self._lateral(batch, window, its_rows))}"
+                )
             yield results
 
     @property
     def _key(self) -> list[str]:
         return [*self.trigger.source.partition, *self.trigger.layout.key]
 
-    def _results(self, windows: str, rows: str, keep: str) -> str:
+    @property
+    def _shown(self) -> list[str]:
+        """The columns of `window_rows`."""
+        source = self.trigger.source
+        return [name for name in source.columns if self.rows_show_partition or name not in source.partition]
+
+    def _results(self, batch: Batch, joined: str) -> str:
+        """`joined` is a FROM clause of each window `_w` with its results `_q`."""
         source = self.trigger.source
         times = "".join(f"{time} AS {name}, " for time, name in zip(self._times(), RESULT_TIMES, strict=True))
-        joined = self._joined(windows, rows, lambda table, names: source.store.scan(table.name, columns=names))
         values = f"{times}{leading(source.partition, '_w.')}{leading(self._own_columns(), '_q.')}"
-        return f"SELECT {identifiers(self.columns)} FROM (SELECT {values} _w FROM {joined}) result WHERE {keep}"
+        if source.definition.options.early:
+            is_open = batch.now is not None and f"coalesce(_w._fires_at > {timestamp(batch.now)}, true)"
+            values += f"{is_open} AS {PROVISIONAL}, "
+        kept = f"SELECT {identifiers(self.columns)} FROM (SELECT {values} _w FROM {joined}) result WHERE {batch.keep}"
+        return f"(FROM ({kept}) WHERE {self._filter()})"
 
-    def _joined(self, windows: str, rows: str, read: Reader) -> str:
+    def _lateral(self, batch: Batch, windows: str, rows: str) -> str:
+        store = self.trigger.source.store
+        return self._joined(windows, rows, lambda table, names: store.scan(table.name, columns=names), batch.now)
+
+    def _joined(self, windows: str, rows: str, read: Reader, now: Instant | None = None) -> str:
         """A FROM clause of each window `_w` with its results `_q`."""
         source, statement = self.trigger.source, self.others.query
-        shown = [name for name in source.columns if self.rows_show_partition or name not in source.partition]
-        own_rows = f"SELECT {identifiers(shown)} FROM {rows} _rows"
+        own_rows = f"SELECT {identifiers(self._shown)} FROM {rows} _rows"
         text, fires_at, entries = statement.text, "_w._fires_at", []
         if self.one_by_one:
             # Nothing here may refer to `_w`, or the subquery would be correlated after all.
@@ -131,5 +171,14 @@ class Query:
             text = encoded.decode()
         else:
             own_rows += f" WHERE {matching(self._key, '_rows', '_w')}"
+        if now is not None:
+            fires_at = f"least({fires_at}, {timestamp(now)})"
         entries += [f"{WINDOW_ROWS} AS NOT MATERIALIZED ({own_rows})", *self.others.definitions(fires_at, read)]
         return f"{windows} _w, LATERAL (WITH {', '.join(entries)} FROM {enclosed(text)}) _q"
+
+
+def _shifted(time: str, offset: Duration) -> str:
+    """Days and months follow the connection's time zone, which is the analysis's."""
+    if offset.follows_calendar:
+        time = f"({time} + (to_months({offset.months}) + to_days({offset.days})))"
+    return f"make_timestamptz(epoch_us({time}) + {offset.micros})" if offset.micros else time

@@ -1,5 +1,6 @@
 """Put new results in the place of stored ones. What is unchanged is not written, so readers see only real changes."""
 
+from tsbaseline.analyses.provisional import PROVISIONAL
 from tsbaseline.analyses.query import RESULT_TIMES
 from tsbaseline.analyses.relations import among
 from tsbaseline.analyses.triggers.interface import Scope
@@ -10,10 +11,13 @@ from tsbaseline.store.sqltext import identifiers
 def replace_results(store: Store, table: Table, new: str, scope: Scope) -> int:
     """Make the results within `scope` exactly `new`. Returns how many rows changed."""
     if not _holds_results(store, table, scope):
-        return store.write(table.name, f"FROM {new}")
+        return store.add(table.name, f"FROM {new}")
     columns = list(table.columns)
     # A window may give equal rows, so they are counted rather than matched.
-    with store.scratch(_surplus(new, _stored(store, table, scope), columns) + " <> 0") as differing:
+    with (
+        store.scratch(f"FROM {new}") as new,
+        store.scratch(_surplus(new, _stored(store, table, scope), columns) + " <> 0") as differing,
+    ):
         if not store.value(f"SELECT count(*) FROM {differing}"):
             return 0
         differs = among(differing, columns)
@@ -22,14 +26,22 @@ def replace_results(store: Store, table: Table, new: str, scope: Scope) -> int:
 
 def add_results(store: Store, table: Table, new: str, scope: Scope, partition: tuple[str, ...]) -> int:
     """Keep what is stored, and add to those windows that now give more results than they have."""
+    if not _holds_results(store, table, scope):
+        return store.add(table.name, f"FROM {new}")
     old, columns = _stored(store, table, scope), identifiers(table.columns)
+    if scope.has_provisional:
+        old = f"(FROM {old} WHERE NOT {PROVISIONAL})"
     window = [*RESULT_TIMES, *partition]
-    grown = among(f"({_surplus(new, old, window)} > 0)", window)
-    with store.scratch(f"FROM (SELECT {columns} FROM {new} EXCEPT ALL FROM {old}) WHERE {grown}") as added:
-        return store.write(table.name, f"FROM {added}")
+    with store.scratch(f"FROM {new}") as new:
+        grown = among(f"({_surplus(new, old, window)} > 0)", window)
+        added = f"(FROM (SELECT {columns} FROM {new} EXCEPT ALL FROM {old}) WHERE {grown})"
+        return replace_results(store, table, f"(FROM {old} UNION ALL FROM {added})", scope)
 
 
 def _holds_results(store: Store, table: Table, scope: Scope) -> bool:
+    # The ranges alone usually settle it, and then the scope's relation is never evaluated.
+    if not store.holds_rows(table.name, scope.ranges):
+        return False
     return bool(store.value(f"SELECT 1 FROM {_stored(store, table, scope)} LIMIT 1"))
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
 
@@ -36,23 +36,20 @@ class Statement:
     columns: frozenset[str] | None
     # The start and end of each use of `_wstart` or `_wend`.
     bounds: tuple[tuple[int, int], ...]
+    # What each binding gave, columns or an error, so that a live step plans nothing twice.
+    _bindings: dict[str, dict[str, str] | str] = field(default_factory=dict, compare=False, repr=False)
 
     def mistake(self, problem: str, position: int | None = None) -> QueryError:
         return _mistake(self.text, self.origin, problem, position)
 
     def bind(self, db: duckdb.DuckDBPyConnection, sql: str, columns: Iterable[str]) -> dict[str, str]:
-        """Plan `sql`, which holds this statement, and return its columns and types. `columns` are for hints."""
-        db.execute("SET errors_as_json = true")
-        # Some limits of LATERAL show only once the query is planned.
-        explain = f"EXPLAIN {sql}"
-        try:
-            db.execute(explain)
-            relation = db.sql(sql)
-            return dict(zip(relation.columns, map(str, relation.types), strict=True))
-        except duckdb.Error as error:
-            raise self._located(str(error), explain, columns) from None
-        finally:
-            db.execute("SET errors_as_json = false")
+        """The columns and types of `sql`, which holds this statement and reads no table. `columns` are for hints."""
+        if sql not in self._bindings:
+            self._bindings[sql] = _planned(db, sql)
+        found = self._bindings[sql]
+        if isinstance(found, str):
+            raise self._located(found, _EXPLAIN + sql, columns)
+        return dict(found)
 
     def _located(self, message: str, sql: str, columns: Iterable[str]) -> QueryError:
         try:
@@ -69,6 +66,22 @@ class Statement:
 
 
 _OPENING = "(\n"
+_EXPLAIN = "EXPLAIN "
+
+
+def _planned(db: duckdb.DuckDBPyConnection, sql: str) -> dict[str, str] | str:
+    db.execute("SET errors_as_json = true")
+    try:
+        # Some limits of LATERAL show only once the query is planned.
+        db.execute(_EXPLAIN + sql)
+        relation = db.sql(sql)
+        return dict(zip(relation.columns, map(str, relation.types), strict=True))
+    except (duckdb.InterruptException, duckdb.OutOfMemoryException, duckdb.FatalException):
+        raise
+    except duckdb.Error as error:
+        return str(error)
+    finally:
+        db.execute("SET errors_as_json = false")
 
 
 def enclosed(text: str) -> str:
@@ -104,11 +117,23 @@ def _parser() -> duckdb.DuckDBPyConnection:
     return duckdb.connect(config={"enable_external_access": False, "threads": 1})
 
 
-def _parse(prefix: str, text: str, origin: str) -> Statement:
+def _parser_says(call: str) -> str:
     with _parser().cursor() as db:
-        serialized = db.execute(f"SELECT json_serialize_sql({literal(prefix + text)}, skip_null := true)").fetchall()
+        return str(db.execute(f"SELECT {call}").fetchall()[0][0])
+
+
+def tree_of(text: str) -> Node:
+    tree: Node = json.loads(_parser_says(f"json_serialize_sql({literal(text)}, skip_null := true)"))
+    return tree
+
+
+def text_of(tree: Node) -> str:
+    return _parser_says(f"json_deserialize_sql({literal(json.dumps(tree))})")
+
+
+def _parse(prefix: str, text: str, origin: str) -> Statement:
     try:
-        tree = json.loads(serialized[0][0])
+        tree = tree_of(prefix + text)
         nodes = list(_nodes(tree, frozenset([WINDOW_ROWS])))
     except RecursionError:
         raise _mistake(text, origin, "nested too deeply", None) from None

@@ -128,7 +128,7 @@ class Store:
         table = self.tables[name]
         rows = self._typed(table, query)
         with self.atomic():
-            if (table.key is None and replacing is None) or not self._holds_rows(name, ranges):
+            if (table.key is None and replacing is None) or not self.holds_rows(name, ranges):
                 return self._apply(table, rows, None, ranges)
             if table.key is None:
                 stale = f"SELECT * FROM {self.scan(name, *ranges)} WHERE {replacing}"
@@ -181,7 +181,7 @@ class Store:
             self.set_marks({_LAST_SEQ + table.name: seq})
         return max(added, retired)
 
-    def _holds_rows(self, name: str, ranges: Sequence[Range]) -> bool:
+    def holds_rows(self, name: str, ranges: Sequence[Range]) -> bool:
         if not self.last_seq(name):
             return False
         return not ranges or bool(self.value(f"SELECT 1 FROM {self.scan(name, *ranges, columns=[SEQ])} LIMIT 1"))

@@ -34,6 +34,8 @@ class Scope:
     relation: str
     on: str
     ranges: tuple[Range, ...]
+    # Set by the runner: provisional results make way even where nothing is recalculated.
+    has_provisional: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class Implied:
     times: Mapping[str, str] = field(default_factory=dict)
     # A condition on WINDOW_COLUMNS, for rows that also make windows that are still open or too short.
     due: str = "true"
+    # Further columns of `windows` that the rows carry, for `keep`.
+    carries: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,8 @@ class Batch:
     keep: str = "true"
     # Only if it gives exactly `windows`: none of them is empty. Whatever changes `rows` or `windows` must unset it.
     implied: Implied | None = None
+    # Set by the runner with `early`: windows that fire after this are still open.
+    now: Instant | None = None
 
 
 class Trigger(ABC):

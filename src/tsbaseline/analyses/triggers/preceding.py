@@ -12,7 +12,7 @@ from tsbaseline.analyses.changes import Changes, Slice
 from tsbaseline.analyses.relations import extent, leading, matching
 from tsbaseline.analyses.source import Clock, Source
 from tsbaseline.analyses.statements import enclosed
-from tsbaseline.analyses.triggers.interface import WINDOW_COLUMNS, Batch, Layout, Scope, Trigger
+from tsbaseline.analyses.triggers.interface import WINDOW_COLUMNS, Batch, Implied, Layout, Scope, Trigger
 from tsbaseline.schedule.instants import HOUR, NEVER, SECOND
 from tsbaseline.store import Range
 from tsbaseline.store.sqltext import identifier
@@ -43,7 +43,7 @@ class WithPreceding(Trigger):
             results_are_rows=True,
             returns=tuple(dict.fromkeys([source.time, self._order])),
         )
-        self._order_in_result = "ts" if self._order == source.time else self._order
+        self._order_in_result = "window_start" if self._order == source.time else self._order
 
     def batches(self, changes: Changes, state: dict[str, Any]) -> Generator[Batch]:
         source, order = self.source, identifier(self._order)
@@ -111,8 +111,9 @@ class WithPreceding(Trigger):
         found = extent(source.store, spans, "_start", "_last") if self._by_time else None
         rows = source.ready(clock, *([Range(self._order, *found)] if found else []))
         if not is_everything:
-            rows = f"""(FROM {rows} ready SEMI JOIN {spans} span ON {matching(partition, "ready", "span")}
-                AND ready.{identifier(self._order)} BETWEEN span._start AND span._last)"""
+            within = f"ready.{identifier(self._order)} BETWEEN span._start AND span._last"
+            rows = f"""(SELECT ready.*{"" if self._row_by_row else ", span._first"}
+                FROM {rows} ready JOIN {spans} span ON {matching(partition, "ready", "span")} AND {within})"""
         order = f"result.{identifier(self._order_in_result)}"
         replaces = Scope(
             spans,
@@ -121,9 +122,12 @@ class WithPreceding(Trigger):
         )
         if self._row_by_row:
             windows, rows = self._a_window_for_each_row(spans, rows)
-            return Batch(windows, rows, replaces, keep=f"{order} = _w._first AND result.ts = _w._at")
-        unknown = ", ".join(f"NULL::{kind} AS {name}" for name, kind in WINDOW_COLUMNS.items())
-        return Batch(f"(SELECT *, {unknown} FROM {spans})", rows, replaces, keep=f"{order} >= _w._first")
+            return Batch(windows, rows, replaces, keep=f"{order} = _w._first AND result.window_start = _w._at")
+        unknown = {name: f"NULL::{kind}" for name, kind in WINDOW_COLUMNS.items()}
+        windows = f"(SELECT *, {', '.join(f'{value} AS {name}' for name, value in unknown.items())} FROM {spans})"
+        if is_everything:
+            return Batch(windows, rows, replaces, implied=Implied(unknown))
+        return Batch(windows, rows, replaces, f"{order} >= _w._first", Implied(unknown, carries=("_first",)))
 
     def _a_window_for_each_row(self, spans: str, rows: str) -> tuple[str, str]:
         partition, order = self.source.partition, identifier(self._order)
