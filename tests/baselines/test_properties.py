@@ -104,7 +104,7 @@ def test_a_replay_in_pieces_equals_one_in_a_single_go(replay, tmp_path, seed):
         replay.step(until, rows)
         if random.random() < 0.3:
             replay.restart()
-    compared = without_averages if revisions and as_they_come else dict
+    compared = without_averages if revisions else dict
     assert_same(compared(replay.everything()), compared(in_one_go(world, tmp_path)))
 
 

@@ -159,6 +159,14 @@ def test_mere_drift_gives_at_most_one_row_in_15_minutes(chain):
     assert {later - ts for ts, later in pairwise(drifting)} == {15 * MINUTE}
 
 
+def test_a_jump_soon_after_a_limit_is_not_taken_for_drift(pipeline):
+    pipeline.baseline('tick = "10m"', margin="31m")
+    pipeline.usually("publish", "01:00", "01:05")
+    pipeline.run("publish", "08:20", "08:29:30", "failed")
+    pipeline.advance("08:30")
+    assert pipeline.said("ts estimated_finish")[-2:] == [("08:29", "08:29"), ("08:30", "08:35")]
+
+
 def test_a_fixed_hour_absorbs_a_delay_and_a_queue_passes_it_on(pipeline):
     pipeline.configure("""
         baselines.fixed = { tasks = ["at_six"], commit = "09:00" }

@@ -144,7 +144,8 @@ def narrate(seen: Observations, assignments: Sequence[Assignment], last: LastRow
 
     status_before = before(seen.status, last.status)
     moved = seen.estimate - before(seen.estimate, last.estimate)
-    gap = seen.ts - before(seen.ts, last.ts)
+    # Estimates are whole milliseconds.
+    gap = next_tick(seen.ts - before(seen.ts, last.ts), MILLISECOND)
     elapsed = np.where(first, np.maximum(gap, 0) + tick, np.minimum(gap, tick))
     drifted = (seen.by_clock > 0) & (moved >= 0) & (moved <= elapsed)
     stopped_drifting = before(seen.by_clock, np.zeros_like(last.ts)) > seen.by_clock
