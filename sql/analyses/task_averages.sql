@@ -11,8 +11,8 @@ WITH runs AS (
 SELECT
     ended_at AS ts,
     business_time,
-    sum(runtime_us) OVER last_7 / count(runtime_us) OVER last_7 / 1e6 AS avg_runtime_s,
-    sum(finish_us) OVER last_7 / count(finish_us) OVER last_7 / 1e6 AS avg_finish_s,
+    avg(runtime_us) OVER last_7 / 1e6 AS avg_runtime_s,
+    avg(finish_us) OVER last_7 / 1e6 AS avg_finish_s,
     -- The means were not known before the last of their runs was reported.
     max(recorded_at) OVER last_7 AS recorded_at
 FROM runs

@@ -158,7 +158,7 @@ class Query:
 
     def _joined(self, windows: str, rows: str, read: Reader, now: Instant | None = None) -> str:
         """A FROM clause of each window `_w` with its results `_q`."""
-        source, statement = self.trigger.source, self.others.query
+        statement = self.others.query
         own_rows = f"SELECT {identifiers(self._shown)} FROM {rows} _rows"
         text, fires_at, entries = statement.text, "_w._fires_at", []
         if self.one_by_one:

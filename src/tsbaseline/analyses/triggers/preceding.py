@@ -4,12 +4,13 @@ In order, with X changed, `a` affected and `c` context:   . . c c c X a X a a a 
 A partition's span has `_start` at the first c, `_first` at the first X and `_last` at the last a.
 """
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 from tsbaseline.analyses.changes import Changes, Slice
-from tsbaseline.analyses.relations import extent, leading, matching
+from tsbaseline.analyses.relations import leading, matching
 from tsbaseline.analyses.source import Clock, Source
 from tsbaseline.analyses.statements import enclosed
 from tsbaseline.analyses.triggers.interface import WINDOW_COLUMNS, Batch, Implied, Layout, Scope, Trigger
@@ -19,6 +20,10 @@ from tsbaseline.store.sqltext import identifier
 from tsbaseline.store.tables import TIME
 
 _WIDENING = 8
+
+
+def _with_margin(reach: float) -> int:
+    return max(int(reach * 1.5), SECOND)
 
 
 class WithPreceding(Trigger):
@@ -47,26 +52,37 @@ class WithPreceding(Trigger):
 
     def batches(self, changes: Changes, state: dict[str, Any]) -> Generator[Batch]:
         source, order = self.source, identifier(self._order)
-        if self._by_time and (found := extent(source.store, changes.rows(), self._order)):
-            state["oldest"] = min(state.get("oldest", NEVER), found[0])
         for changed in changes.slices(self._order if self._by_time else source.time):
             if self._by_time:
+                state["oldest"] = min(state.get("oldest", NEVER), changed.start)
                 # Rows of later slices need no looking ahead to: their turn will come.
                 state["newest"] = max(state.get("newest", -NEVER), changed.end)
             spans = f"""SELECT {leading(source.partition)} min({order}) AS _first, max({order}) AS _last
                 FROM {changed.rows} WHERE {order} IS NOT NULL GROUP BY ALL HAVING count(*) > 0"""
-            with ExitStack() as stack:
-                spans = stack.enter_context(source.store.scratch(spans))
-                if changed.is_everything or not self._count:
-                    spans = f"(SELECT *, _first AS _start FROM {spans})"
-                else:
-                    spans = stack.enter_context(self._widened(spans, changed, changes.clock, state))
-                yield self._batch(spans, changes.clock, is_everything=changed.is_everything)
+            if self._by_time and changes.since is None and "reach" not in state:
+                self._guess_reach(changed, state)
+            if changed.is_everything or (self._by_time and changes.since is None and changed.start == state["oldest"]):
+                # Nothing comes before these rows, so they need no context.
+                ranges = (Range(self._order, changed.start, changed.end),) if self._by_time else ()
+                yield self._batch(f"({spans})", changed.rows, ranges, has_context=False)
+                continue
+            with source.store.scratch(spans) as spans, self._widened(spans, changed, changes.clock, state) as widened:
+                yield self._with_context(widened, changes.clock)
+
+    def _guess_reach(self, changed: Slice, state: dict[str, Any]) -> None:
+        """From how far apart a partition's rows lie on average. A poor guess only costs further looks."""
+        partitions = f"approx_count_distinct(hash({leading(self.source.partition)} 0))"
+        each = self.source.store.value(f"SELECT count(*) / {partitions} FROM {changed.rows}")
+        if each >= 2:
+            state["reach"] = _with_margin((changed.end - changed.start) / (each - 1) * self._count)
 
     @contextmanager
     def _widened(self, spans: str, changed: Slice, clock: Clock, state: dict[str, Any]) -> Iterator[str]:
         """Look ever further from the changed rows, for those partitions that still lack neighbours."""
         store = self.source.store
+        if not self._count:
+            yield f"(SELECT *, _first AS _start FROM {spans})"
+            return
         with ExitStack() as stack:
             if not self._by_time:
                 found = stack.enter_context(store.scratch(self._neighbours(spans, self.source.ready(clock))))
@@ -85,7 +101,7 @@ class WithPreceding(Trigger):
                 reach *= _WIDENING
             everyone = f"({' UNION ALL '.join(settled)})"
             usual = store.value(f"SELECT median(epoch_us(_first) - epoch_us(_start)) FROM {everyone}")
-            state["reach"] = max(int(usual * 1.5), SECOND) if usual else reach
+            state["reach"] = _with_margin(usual) if usual else reach
             yield f"(SELECT {self._span_columns} FROM {everyone})"
 
     @property
@@ -106,26 +122,32 @@ class WithPreceding(Trigger):
                 GROUP BY {leading(partition, "span.")} _first, _last
             )"""
 
-    def _batch(self, spans: str, clock: Clock, *, is_everything: bool) -> Batch:
-        source, partition = self.source, self.source.partition
-        found = extent(source.store, spans, "_start", "_last") if self._by_time else None
-        rows = source.ready(clock, *([Range(self._order, *found)] if found else []))
-        if not is_everything:
-            within = f"ready.{identifier(self._order)} BETWEEN span._start AND span._last"
-            rows = f"""(SELECT ready.*{"" if self._row_by_row else ", span._first"}
-                FROM {rows} ready JOIN {spans} span ON {matching(partition, "ready", "span")} AND {within})"""
+    def _with_context(self, spans: str, clock: Clock) -> Batch:
+        source, order = self.source, self._order
+        read, redone = [], []
+        if self._by_time:
+            start, first, last = source.store.row(
+                f"SELECT epoch_us(min(_start)), epoch_us(min(_first)), epoch_us(max(_last)) FROM {spans}"
+            )
+            read, redone = [Range(order, start, last + 1)], [Range(order, first, last + 1)]
+        rows = f"""(SELECT ready.*{"" if self._row_by_row else ", span._first"}
+            FROM {source.ready(clock, *read)} ready JOIN {spans} span ON {matching(source.partition, "ready", "span")}
+            AND ready.{identifier(order)} BETWEEN span._start AND span._last)"""
+        return self._batch(spans, rows, redone, has_context=True)
+
+    def _batch(self, spans: str, rows: str, redone: Sequence[Range], *, has_context: bool) -> Batch:
         order = f"result.{identifier(self._order_in_result)}"
         replaces = Scope(
             spans,
-            f"{matching(partition, 'result', 'scope')} AND {order} BETWEEN scope._first AND scope._last",
-            (Range(self._order_in_result, *found),) if found else (),
+            f"{matching(self.source.partition, 'result', 'scope')} AND {order} BETWEEN scope._first AND scope._last",
+            tuple(replace(part, column=self._order_in_result) for part in redone),
         )
         if self._row_by_row:
             windows, rows = self._a_window_for_each_row(spans, rows)
             return Batch(windows, rows, replaces, keep=f"{order} = _w._first AND result.window_start = _w._at")
         unknown = {name: f"NULL::{kind}" for name, kind in WINDOW_COLUMNS.items()}
         windows = f"(SELECT *, {', '.join(f'{value} AS {name}' for name, value in unknown.items())} FROM {spans})"
-        if is_everything:
+        if not has_context:
             return Batch(windows, rows, replaces, implied=Implied(unknown))
         return Batch(windows, rows, replaces, f"{order} >= _w._first", Implied(unknown, carries=("_first",)))
 
