@@ -82,6 +82,14 @@ def test_the_prediction_is_the_median_of_the_last_seven(pipeline):
     assert pipeline.points("predicted_runtime_s") == [13 * 60]
 
 
+def test_weeks_of_runs_with_a_failed_shard_do_not_hide_the_successes_before_them(pipeline):
+    pipeline.baseline()
+    pipeline.run("publish", "01:00", "02:00", day=-30)
+    pipeline.usually("publish", "01:00", "01:10", days=range(-29, 0), shard="a")
+    pipeline.usually("publish", "01:00", "01:10", "failed", days=range(-29, 0), shard="b")
+    assert pipeline.explain("00:30").tasks["predicted_runtime_s"].to_list() == [3600]
+
+
 def test_predictions_are_renewed_at_the_business_time(pipeline):
     pipeline.baseline(commit="26:00")
     pipeline.run("publish", "22:00", "22:10", day=-2)

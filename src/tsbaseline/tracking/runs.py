@@ -44,12 +44,7 @@ def read_runs(store: Store, graph: TaskGraph, scope: Flags, instances: Sequence[
     end = max(instance.period_end for instance in instances) + DAY
     runs = _versions(store, graph, scope, zone, start, end)
 
-    finished = runs.filter(
-        pl.col("scheduled") & (pl.col("state") >= STATE_NAMES.index("success")) & pl.col("current"),
-        pl.col("business_time").is_between(start + reach, needed_from, closed="left"),
-        pl.max_horizontal(*RUN_TIMES, "business_time") <= as_of,
-    )
-    counts = np.bincount(finished.unique(["task", "business_time"])["task"].to_numpy(), minlength=len(graph))
+    counts = np.bincount(_samples(runs, start + reach, needed_from, as_of)["task"].to_numpy(), minlength=len(graph))
     rare, horizon = _older_history(store, graph, scope & (counts < _ENOUGH), start)
     if len(rare):
         older = _versions(store, graph, graph.with_upstreams(rare), zone, horizon - reach - DAY, start)
@@ -57,20 +52,33 @@ def read_runs(store: Store, graph: TaskGraph, scope: Flags, instances: Sequence[
     return _as_arrays(runs)
 
 
+def _samples(runs: pl.DataFrame, start: Instant, end: Instant, as_of: Instant) -> pl.DataFrame:
+    """The tasks and business times in `[start, end)` at which every shard's newest attempt had finished."""
+    node, shard = ["task", "business_time"], ["task", "business_time", "run_id", "shard"]
+    done = (pl.col("state") >= STATE_NAMES.index("success")) & (pl.max_horizontal(*RUN_TIMES, "business_time") <= as_of)
+    chosen = pl.col("scheduled") & pl.col("current") & pl.col("business_time").is_between(start, end, closed="left")
+    finished, unfinished = (runs.lazy().filter(chosen, each).select(*shard, "attempt") for each in (done, ~done))
+    retried = unfinished.join(finished, on=shard, how="left", nulls_equal=True, suffix="_done").group_by(shard)
+    still_open = retried.agg(open=pl.col("attempt").max() > pl.col("attempt_done").max().fill_null(-1)).filter("open")
+    return finished.select(node).unique().join(still_open, on=node, how="anti").collect()
+
+
 def _older_history(store: Store, graph: TaskGraph, short: Flags, before: Instant) -> tuple[Ints, Instant]:
     """Of the tasks with too few recent samples, those that have older runs, and how far back enough of them lie."""
     if not short.any():
         return ints([]), before
-    columns = ["task", "business_time", "status", "kind"]
+    columns = ["task", "business_time", "run_id", "shard", "attempt", "status", "kind"]
     older = store.scan(TASK_RUNS.name, Range("business_time", end=before + DAY), columns=columns)
     # The run that is due may be no sample: one made by hand, or one that is still going.
     latest = f"max(due, {_ENOUGH + 1})"
     with store.lent(numbered(graph, short)) as tasks:
         found = store.frame(
             f"""SELECT number, least(list_min({latest}), list_min({latest} FILTER (is_sample))) AS horizon FROM (
-                SELECT DISTINCT number, epoch_us(business_time) AS due,
-                    kind = 'scheduled' AND status IN ('success', 'skipped') AS is_sample
-                FROM {older} JOIN {tasks} USING (task)
+                SELECT number, due, bool_and(done) FILTER (kind = 'scheduled') AS is_sample FROM (
+                    SELECT number, epoch_us(business_time) AS due, kind,
+                        arg_max(status, attempt) IN ('success', 'skipped') AS done
+                    FROM {older} JOIN {tasks} USING (task) GROUP BY number, due, kind, run_id, shard
+                ) GROUP BY number, due
             ) GROUP BY number"""
         )
     return ints(found["number"]), int(ints(found["horizon"]).min(initial=before))
