@@ -1,5 +1,6 @@
 """The whole configuration."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
@@ -9,7 +10,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from tsbaseline.config.analyses import Analysis
 from tsbaseline.config.baselines import Baseline, Task
-from tsbaseline.config.elements import Element, ElementTags, Template
+from tsbaseline.config.elements import Element, Hierarchy
 from tsbaseline.config.fields import Names, Offset, Section, ZoneName
 from tsbaseline.schedule.durations import Duration
 from tsbaseline.schedule.instants import HOUR, MINUTE, SECOND
@@ -21,6 +22,11 @@ def _tick(tick: Duration) -> Duration:
     return tick
 
 
+def _sound(elements: dict[str, Element]) -> dict[str, Element]:
+    Hierarchy(elements).check()
+    return elements
+
+
 class StoreSettings(Section):
     url: str = "duckdb:///tsbaseline.duckdb"
     memory_limit: str | None = None
@@ -29,7 +35,8 @@ class StoreSettings(Section):
 class TableSettings(Section):
     time: str = "ts"
     key: Names | None = None
-    elements: ElementTags | None = None
+    # The columns that name elements, outermost first.
+    elements: Names = ()
 
 
 class Settings(BaseSettings):
@@ -41,8 +48,7 @@ class Settings(BaseSettings):
     tables: dict[str, TableSettings] = Field(default_factory=dict)
     tasks: dict[str, Task] = Field(default_factory=dict)
     baselines: dict[str, Baseline] = Field(default_factory=dict)
-    elements: dict[str, Element] = Field(default_factory=dict)
-    templates: dict[str, Template] = Field(default_factory=dict)
+    elements: Annotated[dict[str, Element], AfterValidator(_sound)] = Field(default_factory=dict)
     analyses: dict[str, Analysis] = Field(default_factory=dict)
 
     _file: Path | None = PrivateAttr(default=None)
@@ -55,6 +61,10 @@ class Settings(BaseSettings):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        return Hierarchy(self.elements)
 
     @property
     def file(self) -> Path | None:
