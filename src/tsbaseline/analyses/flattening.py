@@ -52,6 +52,10 @@ def flattened(text: str, carried: tuple[Carried, ...], *, totals: bool) -> str |
     return text_of(tree)
 
 
+def is_column(expression: str) -> bool:
+    return bool(_expression(expression)["class"] == "COLUMN_REF")
+
+
 def _carry(select: Node, carried: Sequence[Carried], values: list[Node], *, totals: bool) -> None:
     keys = [value for column, value in zip(carried, values, strict=True) if column.is_key]
     by_name = {column.name: value for column, value in zip(carried, values, strict=True)}

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import duckdb
 
-from tsbaseline.analyses.flattening import Carried, flattened, hidden, is_plain
+from tsbaseline.analyses.flattening import Carried, flattened, hidden, is_column, is_plain
 from tsbaseline.analyses.relations import leading, no_rows, spelled
 from tsbaseline.analyses.statements import WINDOW_ROWS, enclosed
 from tsbaseline.analyses.triggers.interface import WINDOW_COLUMNS, Batch, Implied, Trigger
@@ -68,7 +68,9 @@ def _totals(trigger: Trigger, rows: str, implied: Implied, names: Sequence[str],
         return None
     carried = []
     for name in names:
-        value = identifier(name) if name in keys else implied.times.get(name, f"any_value({identifier(name)})")
+        value = identifier(name) if name in keys else implied.times.get(name, identifier(name))
+        if name not in keys and is_column(value):
+            value = f"any_value({value})"
         carried.append(Carried(hidden(name), value, name in keys))
     text = flattened(trigger.source.definition.query.text, tuple(carried), totals=True)
     return text and _reading(f"FROM {rows}", text)
