@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from tsbaseline.analyses import advance_analyses, rewind_analyses
+from tsbaseline.analyses import advance_analyses, rewind_analyses, take_back_analyses
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import InputError
 from tsbaseline.progress import Progress, no_progress
 from tsbaseline.schedule.instants import Instant
 from tsbaseline.store import Store
+from tsbaseline.store.tables import BASELINES_MARK, BUILT_IN
 
 
 @dataclass(frozen=True)
@@ -23,15 +24,34 @@ def advance(
     store: Store, settings: Settings, until: Instant, *, start: Instant | None = None, progress: Progress = no_progress
 ) -> StepOutcome:
     """With `start`, compute again from then on under the present settings, and send nothing."""
-    from tsbaseline.tracking.step import advance_baselines, rewind_baselines
-
     if start is not None:
+        from tsbaseline.tracking.step import rewind_baselines
+
         if start > until:
             raise InputError("the time to compute from is after the time to compute until")
         rewind_analyses(store, settings, start)
         rewind_baselines(store, start)
-    before = advance_analyses(store, settings, until, progress)
-    status_rows = advance_baselines(store, settings, until, progress)
-    # Baselines read the built-in averages, and analyses may in turn read what baselines have just said.
-    after = advance_analyses(store, settings, until, progress)
-    return StepOutcome(status_rows, before.rows_written + after.rows_written, before.failures | after.failures)
+    seqs = _built_in_seqs(store)
+    analyses, status_rows = advance_analyses(store, settings, until, progress), 0
+    # A project of analyses alone is spared the import of numpy and polars.
+    if settings.baselines or store.mark(BASELINES_MARK):
+        from tsbaseline.tracking.step import advance_baselines
+
+        status_rows = advance_baselines(store, settings, until, progress)
+    # Baselines read the built-in averages, and analyses may in turn read what has just been said.
+    if seqs != _built_in_seqs(store):
+        analyses = advance_analyses(store, settings, until, progress, analyses)
+    return StepOutcome(status_rows, analyses.rows_written, analyses.failures)
+
+
+def take_back(store: Store, settings: Settings, began: Instant, until: Instant, progress: Progress) -> None:
+    """Undo the steps that went past `began`, and leave the store evaluated until `until`, which is no later."""
+    from tsbaseline.tracking.step import take_back_baselines
+
+    take_back_analyses(store, began, until)
+    take_back_baselines(store, began, until)
+    advance(store, settings, until, progress=progress)
+
+
+def _built_in_seqs(store: Store) -> list[int]:
+    return [store.last_seq(table.name) for table in BUILT_IN]

@@ -1,5 +1,11 @@
 """Analyses: a SQL query, run over each window that a trigger cuts from a table."""
 
-from tsbaseline.analyses.runner import AnalysesOutcome, advance_analyses, check_analyses, rewind_analyses
+from tsbaseline.analyses.runner import (
+    AnalysesOutcome,
+    advance_analyses,
+    check_analyses,
+    rewind_analyses,
+    take_back_analyses,
+)
 
-__all__ = ["AnalysesOutcome", "advance_analyses", "check_analyses", "rewind_analyses"]
+__all__ = ["AnalysesOutcome", "advance_analyses", "check_analyses", "rewind_analyses", "take_back_analyses"]

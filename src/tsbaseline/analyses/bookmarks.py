@@ -22,6 +22,8 @@ class Bookmark:
     # The trigger's own.
     state: dict[str, Any] = field(default_factory=dict)
     redo_from: Instant | None = None
+    # The columns of the output that tell its partitions apart.
+    partition: list[str] = field(default_factory=list)
 
     def is_idle(self, store: Store, until: Instant) -> bool:
         unchanged = all(store.last_seq(name) == seq for name, seq in self.seqs.items())

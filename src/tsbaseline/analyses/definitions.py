@@ -1,7 +1,7 @@
 """The built-in and the configured analyses, each made whole: overrides applied and SQL files read."""
 
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -13,10 +13,24 @@ from tsbaseline.config.settings import Settings
 from tsbaseline.config.triggers import TriggerSettings
 from tsbaseline.errors import ConfigError
 from tsbaseline.resources import SQL_FOLDER
+from tsbaseline.store.tables import EVENTS
 
 _BUILT_IN_FILE = SQL_FOLDER / "analyses" / "analyses.toml"
 _BESIDE_RESULTS = {"name", "description", "categories", "enabled", "timeout", "event"}
 _MOST_SQL_BYTES = 1 << 20
+
+
+def digest(*parts: object) -> str:
+    return sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def owners_of(name: str) -> tuple[str, str]:
+    """The owner of an analysis's results, and that of its trigger's state."""
+    return f"analysis {name}", f"the trigger of analysis {name}"
+
+
+def unfiltered_name(name: str) -> str:
+    return f"_{name}_unfiltered"
 
 
 @dataclass(frozen=True)
@@ -38,17 +52,32 @@ class Definition:
 
     @property
     def owner(self) -> str:
-        return f"analysis {self.name}"
+        return owners_of(self.name)[0]
 
     @property
     def state_owner(self) -> str:
-        return f"the trigger of {self.owner}"
+        return owners_of(self.name)[1]
+
+    @property
+    def escalates(self) -> bool:
+        """Whether it raises events about events. It then sees none of those, or it would feed on itself."""
+        return self.options.event is not None and self.source.lower() == EVENTS.name
+
+    @cached_property
+    def judged(self) -> "Definition":
+        """The analysis whose results decide the events. What `filter` drops is kept aside, as it can end an event."""
+        if not self.options.filter:
+            return self
+        options = self.options.model_copy(update={"filter": None, "into": None})
+        return replace(self, name=unfiltered_name(self.name), options=options)
 
     @cached_property
     def fingerprint(self) -> str:
         """Changes whenever the results could."""
+        from tsbaseline.analyses.elements import fingerprint_of
+
         options = self.options.model_dump_json(exclude=_BESIDE_RESULTS | {"sql", "sql_file"}, exclude_defaults=True)
-        return sha256(f"{options}\n{self.zone.key}\n{self.sql}".encode()).hexdigest()[:32]
+        return digest(options, self.trigger.kind, self.zone.key, self.sql, self.escalates, fingerprint_of(self))
 
     @property
     def query(self) -> Statement:

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 from tsbaseline.analyses.bookmarks import bookmark_of
-from tsbaseline.analyses.definitions import Definition, configured, define
+from tsbaseline.analyses.definitions import Definition, configured, define, digest
 from tsbaseline.analyses.other_tables import stored_names
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import TsbaselineError
 from tsbaseline.store import Store
-from tsbaseline.store.tables import VIEWS
+from tsbaseline.store.tables import EVENTS, VIEWS
+
+_ABOUT_EVENTS = "an event about events must come from an analysis that reads them as its source only"
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,10 @@ class Plan:
 
     ordered: list[Definition]
     refused: dict[str, str]
+    # Every analysis that could be made whole, disabled ones too.
+    defined: dict[str, Definition]
+    # A digest of each ordered analysis's definition, and of those of all that feed it.
+    lineage: dict[str, str]
 
 
 def plan_analyses(store: Store, settings: Settings) -> Plan:
@@ -27,27 +33,47 @@ def plan_analyses(store: Store, settings: Settings) -> Plan:
     writers: dict[str, Definition] = {}
     reads: dict[str, set[str]] = {}
     refused: dict[str, str] = {}
-    for name, options in configured(settings).items():
-        if not options.enabled:
-            continue
+    defined: dict[str, Definition] = {}
+    analyses = configured(settings)
+    possible = owners.keys() | {(options.into or name).lower() for name, options in analyses.items()}
+    for name, options in analyses.items():
         try:
-            definition = define(name, options, settings)
-            _claim_output(definition, owners)
-            output = definition.output.lower()
-            reads[output] = _tables_read(store, definition)
-            writers[output] = definition
+            definition = defined[name] = define(name, options, settings)
+            if options.enabled:
+                _claim_output(definition, owners)
+                output = definition.output.lower()
+                # Without its source it has nothing to do, so its query need not be parsed.
+                reads[output] = _tables_read(store, definition) if definition.source.lower() in possible else set()
+                writers[output] = definition
         except TsbaselineError as error:
-            refused[name] = str(error)
+            if options.enabled:
+                refused[name] = str(error)
+    order = _order(writers, reads, refused)
+    lineage: dict[str, str] = {}
+    for output in order:
+        feeders = (lineage[writers[read].name] for read in sorted(reads[output]) if read in writers)
+        lineage[writers[output].name] = digest(writers[output].fingerprint, *feeders)
+    return Plan([writers[output] for output in order], refused, defined, lineage)
+
+
+def _order(writers: dict[str, Definition], reads: dict[str, set[str]], refused: dict[str, str]) -> list[str]:
+    """The outputs in order. Analyses in a cycle are moved from `writers` to `refused`."""
     while True:
-        graph = {output: sorted(reads[output] & writers.keys()) for output in writers}
+        graph = {output: sorted(read for read in reads[output] if read in writers) for output in writers}
+        raising = [output for output, definition in writers.items() if definition.options.event]
+        for output, definition in writers.items():
+            if EVENTS.name in reads[output]:
+                graph[output] += [each for each in raising if not (definition.escalates and writers[each].escalates)]
         try:
-            return Plan([writers[output] for output in TopologicalSorter(graph).static_order()], refused)
+            return list(TopologicalSorter(graph).static_order())
         except CycleError as error:
-            cycle = [writers[output] for output in error.args[1]]
-            path = " -> ".join(definition.name for definition in cycle)
-            for definition in cycle[1:]:
+            cycle = error.args[1]
+            path = " -> ".join(writers[output].name for output in cycle)
+            if any(EVENTS.name in reads[output] for output in cycle):
+                path += f"; {_ABOUT_EVENTS}"
+            for output in cycle[1:]:
+                definition = writers.pop(output)
                 refused[definition.name] = f"{definition.file}: analyses feed each other in a cycle: {path}"
-                del writers[definition.output.lower()]
 
 
 def _claim_output(definition: Definition, owners: dict[str, str]) -> None:
@@ -67,4 +93,8 @@ def _tables_read(store: Store, definition: Definition) -> set[str]:
     if definition.source.lower() in VIEWS:
         table = VIEWS[definition.source.lower()]
         raise definition.mistake("source", f"{definition.source} is a view; use its table, {table}")
+    if definition.escalates and EVENTS.name in definition.query.tables:
+        raise definition.query.mistake(
+            f"this would feed on itself; {_ABOUT_EVENTS}", definition.query.tables[EVENTS.name]
+        )
     return {definition.source.lower(), *stored_names(definition.query)}

@@ -1,56 +1,109 @@
 """All analyses together: advance, rewind and check them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import duckdb
 
-from tsbaseline.analyses import step
-from tsbaseline.analyses.bookmarks import PREFIX, Bookmark
-from tsbaseline.analyses.definitions import built_in, define
+from tsbaseline.analyses import events, status, step
+from tsbaseline.analyses.bookmarks import PREFIX, Bookmark, bookmark_of
+from tsbaseline.analyses.definitions import Definition, built_in, configured, define, unfiltered_name
+from tsbaseline.analyses.event_rule import BoundRule, parse_rule
+from tsbaseline.analyses.limits import TimedOut
 from tsbaseline.analyses.other_tables import stored_names
 from tsbaseline.analyses.plan import plan_analyses
 from tsbaseline.analyses.relations import spelled
+from tsbaseline.analyses.status import State
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import StoreError, TsbaselineError
 from tsbaseline.progress import Progress, no_progress
 from tsbaseline.schedule.instants import Instant
 from tsbaseline.store import Store
 
-# The last two come from times in the data that no calendar reaches.
-_FAULTS = (TsbaselineError, duckdb.Error, OverflowError, ValueError)
+_LONGEST_ERROR = 2000
 
 
-@dataclass(frozen=True)
+@dataclass
 class AnalysesOutcome:
-    rows_written: int
-    failures: dict[str, str]
+    rows_written: int = 0
+    states: dict[str, State] = field(default_factory=dict)
+    # The analyses whose events were history, and so not to be sent.
+    filled: set[str] = field(default_factory=set)
+
+    @property
+    def failures(self) -> dict[str, str]:
+        return {name: state.error for name, state in self.states.items() if state.error is not None}
 
 
 def advance_analyses(
-    store: Store, settings: Settings, until: Instant, progress: Progress = no_progress
+    store: Store,
+    settings: Settings,
+    until: Instant,
+    progress: Progress = no_progress,
+    earlier: AnalysesOutcome | None = None,
 ) -> AnalysesOutcome:
-    """Compute all that is due at or before `until`. One that fails stops no other, and is tried again next time."""
-    plan = plan_analyses(store, settings)
-    failures = dict(plan.refused)
-    written = 0
+    """Compute all that is due at or before `until`. One that fails stops no other, and is tried again next step.
+
+    `earlier` is the outcome of a pass in the same step, which this one goes on from.
+    """
+    analyses, plan = configured(settings), plan_analyses(store, settings)
+    outcome = earlier or AnalysesOutcome(states=dict.fromkeys(analyses, State("disabled")))
+    outcome.states |= {name: State("failed", problem) for name, problem in plan.refused.items()}
+    status.record_settings(store, settings, plan.defined, until)
+    _retire(store, settings, until)
     for definition in plan.ordered:
-        try:
-            written += step.advance(store, definition, until, progress)
-        except (StoreError, duckdb.FatalException, duckdb.InterruptException):
-            raise
-        except _FAULTS as error:
-            failures[definition.name] = _one_line(error)
+        if outcome.states[definition.name].error is None:
+            try:
+                state = _advance(store, definition, plan.lineage[definition.name], until, progress, outcome)
+            except Exception as error:
+                state = State("timed_out" if isinstance(error, TimedOut) else "failed", _own_fault(error))
+            outcome.states[definition.name] = state
     _define_built_in_tables(store, settings)
-    return AnalysesOutcome(written, failures)
+    status.record_states(store, analyses, outcome.states, until)
+    return outcome
+
+
+def _advance(
+    store: Store, definition: Definition, lineage: str, until: Instant, progress: Progress, outcome: AnalysesOutcome
+) -> State:
+    outcome.rows_written += step.advance(store, definition, until, progress)
+    if rule := definition.options.event:
+        if definition.judged is not definition:
+            step.advance(store, definition.judged, until, no_progress)
+        if events.advance_events(store, definition, rule, lineage, until, filling=definition.name in outcome.filled):
+            outcome.filled.add(definition.name)
+    return State("ok" if bookmark_of(store, definition) else "waiting")
+
+
+def _retire(store: Store, settings: Settings, until: Instant) -> None:
+    """Tidy up after event rules that are gone. The results of a removed analysis stay."""
+    raising = {name: options for name, options in configured(settings).items() if options.event}
+    events.retire_events(store, set(raising), until)
+    needed = {unfiltered_name(name) for name, options in raising.items() if options.filter}
+    for name in store.marks(PREFIX).keys() - needed - settings.analyses.keys():
+        if name.startswith("_") and name in store.tables:
+            step.discard(store, name)
 
 
 def rewind_analyses(store: Store, settings: Settings, start: Instant) -> None:
-    """Have the next advance compute again from `start`. A disabled analysis does so once it is enabled."""
+    """Have the next advance compute again from `start`, silently. A disabled analysis does so once it is enabled."""
     with store.atomic():
-        for name, mark in store.marks(PREFIX).items():
-            bookmark = Bookmark(**mark)
-            redo_from = start if bookmark.redo_from is None else min(start, bookmark.redo_from)
-            replace(bookmark, redo_from=redo_from).save(store, name)
+        events.silence_events(store)
+        _redo_from(store, start)
+
+
+def take_back_analyses(store: Store, began: Instant, start: Instant) -> None:
+    """Undo what steps past `began` have said. The next advance computes again from `start`, and may send."""
+    with store.atomic():
+        events.take_back_events(store, began)
+        status.take_back_states(store, began)
+        _redo_from(store, start)
+
+
+def _redo_from(store: Store, start: Instant) -> None:
+    for name, mark in store.marks(PREFIX).items():
+        bookmark = Bookmark(**mark)
+        redo_from = start if bookmark.redo_from is None else min(start, bookmark.redo_from)
+        replace(bookmark, redo_from=redo_from).save(store, name)
 
 
 def check_analyses(store: Store, settings: Settings) -> list[str]:
@@ -64,14 +117,24 @@ def check_analyses(store: Store, settings: Settings) -> list[str]:
         tables.pop(spelled(definition.output, tables) or "", None)
         unknown.add(definition.output.lower())
         try:
-            if definition.options.where:
-                definition.condition("where", definition.options.where)
+            _parse_conditions(definition)
             if unknown.isdisjoint(stored_names(definition.query)) and (query := step.bind(store, definition, tables)):
                 tables[definition.output] = step.output_table(query)
                 unknown.remove(definition.output.lower())
-        except _FAULTS as error:
-            problems[definition.name] = _one_line(error)
+                if rule := definition.options.event:
+                    BoundRule.of(store, definition, rule, query.columns, query.trigger.source.partition)
+        except Exception as error:
+            problems[definition.name] = _own_fault(error)
     return [f"analysis {name}: {problem}" for name, problem in problems.items()]
+
+
+def _parse_conditions(definition: Definition) -> None:
+    options = definition.options
+    for key, text in (("where", options.where), ("filter", options.filter)):
+        if text:
+            definition.condition(key, text)
+    if options.event:
+        parse_rule(definition, options.event)
 
 
 def _define_built_in_tables(store: Store, settings: Settings) -> None:
@@ -83,6 +146,11 @@ def _define_built_in_tables(store: Store, settings: Settings) -> None:
             store.define(step.output_table(query))
 
 
-def _one_line(error: Exception) -> str:
+def _own_fault(error: Exception) -> str:
+    """One line about an error that concerns one analysis. A broken store or a Ctrl-C concerns all, and is raised."""
+    interrupted = isinstance(error, RuntimeError) and str(error) == "Query interrupted"
+    if interrupted or isinstance(error, StoreError | duckdb.FatalException | duckdb.InterruptException):
+        raise error
     # DuckDB's excerpt would show the generated query, which the user never wrote.
-    return " ".join(str(error).split("\n\nLINE ")[0].split())
+    text = " ".join(str(error).split("\n\nLINE ")[0].split())[:_LONGEST_ERROR]
+    return text if isinstance(error, TsbaselineError | duckdb.Error) else f"{type(error).__name__}: {text}"

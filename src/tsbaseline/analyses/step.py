@@ -1,12 +1,13 @@
 """Bring one analysis up to a time."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Mapping
+from contextlib import closing
 from copy import deepcopy
 
 from tsbaseline.analyses.bookmarks import Bookmark, bookmark_of, forget
 from tsbaseline.analyses.changes import Changes, first_unready
-from tsbaseline.analyses.definitions import Definition
+from tsbaseline.analyses.definitions import Definition, owners_of
+from tsbaseline.analyses.limits import guarded
 from tsbaseline.analyses.other_tables import OtherTables
 from tsbaseline.analyses.query import Query
 from tsbaseline.analyses.relations import spelled
@@ -17,7 +18,7 @@ from tsbaseline.analyses.triggers.interface import Trigger
 from tsbaseline.progress import Progress
 from tsbaseline.schedule.instants import DAY, NEVER, Instant
 from tsbaseline.store import Range, Store, Table
-from tsbaseline.store.sqltext import literal
+from tsbaseline.store.tables import ESCALATION_EVENT
 
 # Calendars reach back to the year 1 only, so "since always" stops at about the year 600.
 _LONG_AGO = -500_000 * DAY
@@ -28,8 +29,10 @@ def bind(store: Store, definition: Definition, tables: Mapping[str, Table]) -> Q
     source = spelled(definition.source, tables)
     if source is None:
         return None
-    trigger = trigger_for(Source.of(store, definition, tables[source]))
-    return Query.bind(trigger, OtherTables.of(definition.query, tables))
+    rows = Source.of(store, definition, tables[source])
+    if definition.escalates:
+        rows = rows.reading(["kind"]).keeping(f"kind <> '{ESCALATION_EVENT}'")
+    return Query.bind(trigger_for(rows), OtherTables.of(definition.query, tables))
 
 
 def output_table(query: Query) -> Table:
@@ -57,7 +60,7 @@ def advance(store: Store, definition: Definition, until: Instant, progress: Prog
     clock, state = changes.clock, deepcopy(bookmark.state) if bookmark else {}
     if bookmark and clock.horizon < bookmark.horizon:
         written += store.remove(table.name, Range("window_end", clock.horizon + 1))
-    with _time_zone(store, definition), closing(trigger.batches(changes, state)) as batches:
+    with guarded(store, definition), closing(trigger.batches(changes, state)) as batches:
         for batch in batches:
             with query.results(batch) as new:
                 if changes.recalculates:
@@ -65,8 +68,20 @@ def advance(store: Store, definition: Definition, until: Instant, progress: Prog
                 else:
                     written += add_results(store, table, new, batch.replaces, trigger.source.partition)
     due_at = _due_at(trigger, clock, trigger.fires_next(clock.horizon, state))
-    Bookmark(definition.fingerprint, seqs, clock.until, clock.horizon, due_at, state).save(store, definition.name)
+    partition = list(trigger.source.partition)
+    reached = Bookmark(definition.fingerprint, seqs, clock.until, clock.horizon, due_at, state, partition=partition)
+    reached.save(store, definition.name)
     return written
+
+
+def discard(store: Store, name: str) -> None:
+    """Drop all that is stored for an analysis."""
+    owners = owners_of(name)
+    with store.atomic():
+        forget(store, name)
+        for table in list(store.tables.values()):
+            if table.owner in owners:
+                store.drop(table.name)
 
 
 def _can_go_on(store: Store, bookmark: Bookmark, table: Table) -> bool:
@@ -119,14 +134,3 @@ def _due_at(trigger: Trigger, clock: Clock, fires_next: Instant | None) -> Insta
     fire_times = [fires_next, None if time is None else trigger.reaches(time)]
     waited = [definition.options.wait.after(fire, definition.zone) for fire in fire_times if fire is not None]
     return min([*waited, NEVER if recorded_at is None else recorded_at])
-
-
-@contextmanager
-def _time_zone(store: Store, definition: Definition) -> Iterator[None]:
-    """Dates and clock times in the user's SQL follow the analysis's zone."""
-    usual = store.value("SELECT current_setting('TimeZone')")
-    store.db.execute(f"SET TimeZone = {literal(definition.zone.key)}")
-    try:
-        yield
-    finally:
-        store.db.execute(f"SET TimeZone = {literal(usual)}")

@@ -5,11 +5,11 @@ import os
 import sys
 
 from tsbaseline.cli.commands import app
+from tsbaseline.cli.interrupts import INTERRUPTED
 from tsbaseline.cli.terminal import complain
 from tsbaseline.errors import TsbaselineError
 
 _REFUSED = 2
-_INTERRUPTED = 130
 
 
 def main() -> None:
@@ -32,4 +32,4 @@ def main() -> None:
         # What DuckDB makes of a Ctrl-C.
         if str(error) != "Query interrupted":
             raise
-        sys.exit(_INTERRUPTED)
+        sys.exit(INTERRUPTED)

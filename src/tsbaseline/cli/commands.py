@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Context, Exit, Option
 
 import tsbaseline
+from tsbaseline.cli.interrupts import ended_by_ctrl_c
 from tsbaseline.cli.progress_bar import progress_bar
 from tsbaseline.cli.terminal import Screen, complain, harmless, remark
 from tsbaseline.cli.views import counted, show_check, show_explanation, show_json, show_status
@@ -170,7 +171,7 @@ def run(
     config: Config = None,
 ) -> None:
     """Evaluate all that is due, then exit."""
-    with _project(context, config) as project:
+    with ended_by_ctrl_c(), _project(context, config) as project:
         result = project.run(until, start=start)
     written = f"{counted(result.status_rows, 'status row')}, {counted(result.analysis_rows, 'analysis row')}"
     Screen().say(f"Evaluated until {result.until:%Y-%m-%d %H:%M %Z}: {written}.")

@@ -8,12 +8,14 @@ from tsbaseline.config.settings import Settings
 from tsbaseline.project.results import Overview
 from tsbaseline.schedule.durations import spoken
 from tsbaseline.schedule.instants import DAY, MINUTE, SECOND, Instant, to_datetime, to_instant
-from tsbaseline.store import Store
+from tsbaseline.store import Range, Store
+from tsbaseline.store.tables import ANALYSIS_STATUS
 from tsbaseline.tracking.overview import NEEDS_ATTENTION, evaluated_until, overview_query
 
 # The real time at which a run first went past the clock.
 REHEARSAL_MARK = "rehearsal"
 _WELL_BEHIND = 15 * MINUTE
+_MOST_NAMED = 5
 
 
 def written(instant: Instant, zone: ZoneInfo) -> str:
@@ -41,6 +43,10 @@ def overview_at(store: Store, settings: Settings, at: Instant) -> Overview:
             notes.append(f"A warning time has passed unevaluated since then: {', '.join(unevaluated)}.")
     if rehearsal is not None and at > rehearsal:
         notes.append(f"What is said after {written(rehearsal, zone)} comes from a run ahead of the clock.")
+    failing = _failing_analyses(store, at)
+    notes += [f"Analysis {name} is failing: {error}" for name, error in list(failing.items())[:_MOST_NAMED]]
+    if len(failing) > _MOST_NAMED:
+        notes.append(f"{len(failing)} analyses are failing in all; see the table analysis_current.")
     return Overview(
         at=to_datetime(at, zone),
         evaluated_until=None if reached is None else to_datetime(reached, zone),
@@ -48,7 +54,15 @@ def overview_at(store: Store, settings: Settings, at: Instant) -> Overview:
         unevaluated=unevaluated,
         notes=notes,
         needs_attention=bool(unevaluated) or any(row["status"] in NEEDS_ATTENTION for row in rows),
+        failing=failing,
     )
+
+
+def _failing_analyses(store: Store, at: Instant) -> dict[str, str]:
+    rows = store.scan(ANALYSIS_STATUS.name, Range("ts", end=at + 1), columns=["analysis", "error", "revision"])
+    query = f"""SELECT analysis, arg_max_null(error, revision) AS latest FROM {rows}
+        GROUP BY analysis HAVING latest IS NOT NULL ORDER BY analysis"""
+    return dict(store.db.execute(query).fetchall())
 
 
 def _fell_due(settings: Settings, shown: dict[str, Any], reached: Instant, at: Instant) -> bool:

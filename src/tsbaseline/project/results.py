@@ -38,6 +38,7 @@ class Overview:
     """The rows of `status` as plain values, and how far they can be trusted.
 
     `unevaluated` names the baselines with a warning time after `evaluated_until` and before `at`.
+    `failing` maps each analysis that was failing at `at` to its error.
     """
 
     at: datetime
@@ -46,3 +47,4 @@ class Overview:
     unevaluated: list[str]
     notes: list[str]
     needs_attention: bool
+    failing: dict[str, str]

@@ -7,16 +7,14 @@ it began, and the next run at a real time takes it back, so that it can neither 
 from zoneinfo import ZoneInfo
 
 from tsbaseline.config.settings import Settings
-from tsbaseline.engine import advance
+from tsbaseline.engine import advance, take_back
 from tsbaseline.errors import InputError
 from tsbaseline.progress import Progress
 from tsbaseline.project.freshness import REHEARSAL_MARK, written
 from tsbaseline.project.results import RunResult
 from tsbaseline.schedule.instants import DAY, MINUTE, Instant, to_datetime
-from tsbaseline.store import Range, Store
-from tsbaseline.store.tables import BASELINES_MARK, EVENTS
+from tsbaseline.store import Store
 from tsbaseline.tracking.overview import evaluated_until
-from tsbaseline.tracking.records import OUR_EVENTS
 
 _FURTHEST_AHEAD = 100 * 366 * DAY
 
@@ -39,22 +37,13 @@ def run_until(
         notes.append(
             f"An earlier run went ahead of the clock. What it said after {written(rehearsal, zone)} was taken back."
         )
-        _take_back(store, settings, rehearsal, min(rehearsal, until), progress)
+        take_back(store, settings, rehearsal, min(rehearsal, until), progress)
+        store.set_marks({REHEARSAL_MARK: None})
     reached = evaluated_until(store)
     if start is None and reached is not None and reached > until + MINUTE:
         notes.append(_already_further(until, reached, zone))
     outcome = advance(store, settings, until, start=start, progress=progress)
     return RunResult(to_datetime(until, zone), outcome.status_rows, outcome.analysis_rows, outcome.failures, notes)
-
-
-def _take_back(store: Store, settings: Settings, began: Instant, since: Instant, progress: Progress) -> None:
-    # Computing again keeps events that are meant to be sent, and these would stand in for the real ones.
-    store.remove(EVENTS.name, Range("ts", began + 1), where=OUR_EVENTS)
-    # Computing again also sends nothing, so it stops where the rehearsal began and the ordinary step does the rest.
-    advance(store, settings, since, start=since, progress=progress)
-    # Baselines stay silent up to the furthest time that they have reached, which a rehearsal must not count towards.
-    baselines = store.mark(BASELINES_MARK)
-    store.set_marks({BASELINES_MARK: baselines and baselines | {"reached": began}, REHEARSAL_MARK: None})
 
 
 def _already_further(until: Instant, reached: Instant, zone: ZoneInfo) -> str:

@@ -1,6 +1,6 @@
 """Put names, text and instants into SQL so that they stay what they are."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tsbaseline.schedule.instants import Instant
 
@@ -20,6 +20,16 @@ def literal(text: str) -> str:
 
 def timestamp(instant: Instant) -> str:
     return f"make_timestamptz({int(instant)}::BIGINT)"
+
+
+def values(names: Sequence[str], rows: Iterable[Sequence[str | int | None]]) -> str:
+    """A relation of a few rows, at least one."""
+
+    def cell(value: str | int | None) -> str:
+        return "NULL" if value is None else literal(value) if isinstance(value, str) else str(value)
+
+    listed = ", ".join(f"({', '.join(map(cell, row))})" for row in rows)
+    return f"(VALUES {listed}) _values({identifiers(names)})"
 
 
 def same(names: Iterable[str], left: str, right: str) -> str:

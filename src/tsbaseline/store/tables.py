@@ -88,6 +88,10 @@ BASELINE_STATUS = Table(
     owner="baselines",
 )
 
+# The kinds of event that analyses raise. An escalation comes from an analysis whose source is `events`.
+ANALYSIS_EVENT = "analysis"
+ESCALATION_EVENT = "escalation"
+
 EVENTS = Table(
     "events",
     {
@@ -104,6 +108,12 @@ EVENTS = Table(
         # Whether it is meant to be sent, and to which channels (a JSON list; NULL when none).
         "alert": "BOOLEAN",
         "recipients": TEXT,
+        # Of an analysis's event: whether it needs acknowledging, and the result that raised it (a JSON object).
+        "ack": "BOOLEAN",
+        "attributes": TEXT,
+        "_partition": TEXT,
+        # How far the step that raised it evaluated.
+        "_raised_at": TIME,
     },
     key=("id",),
     owner="events",
@@ -116,7 +126,36 @@ CONFIG_HISTORY = Table(
     owner="configuration",
 )
 
-BUILT_IN = [TASK_RUNS, DEPENDENCIES, BASELINE_INSTANCES, MONITORING_POINTS, BASELINE_STATUS, EVENTS, CONFIG_HISTORY]
+ANALYSIS_STATUS = Table(
+    "analysis_status",
+    {
+        "ts": TIME,
+        "analysis": TEXT,
+        "state": TEXT,
+        "error": TEXT,
+        "name": TEXT,
+        "description": TEXT,
+        "categories": TEXT,
+        "source": TEXT,
+        "trigger": TEXT,
+        "output": TEXT,
+        # Orders the rows of one analysis, as steps need not go forward in time.
+        "revision": "BIGINT",
+    },
+    key=("analysis", "revision"),
+    owner="analyses",
+)
+
+BUILT_IN = [
+    TASK_RUNS,
+    DEPENDENCIES,
+    BASELINE_INSTANCES,
+    MONITORING_POINTS,
+    BASELINE_STATUS,
+    EVENTS,
+    CONFIG_HISTORY,
+    ANALYSIS_STATUS,
+]
 
 # Each view is `sql/views/NAME.sql`, over the one table named here.
-VIEWS = {"baseline_current": BASELINE_STATUS.name}
+VIEWS = {"baseline_current": BASELINE_STATUS.name, "analysis_current": ANALYSIS_STATUS.name}

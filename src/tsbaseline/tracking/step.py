@@ -12,12 +12,12 @@ from tsbaseline.baselines.plan import Plan, make_plan
 from tsbaseline.config.settings import Settings
 from tsbaseline.progress import Progress, no_progress
 from tsbaseline.schedule.instants import DAY, NEVER, Instant
-from tsbaseline.store import Store
-from tsbaseline.store.tables import BASELINES_MARK, TASK_RUNS
+from tsbaseline.store import Range, Store
+from tsbaseline.store.config_history import record_changes
+from tsbaseline.store.tables import BASELINES_MARK, EVENTS, TASK_RUNS
 from tsbaseline.tracking.agenda import Agenda
-from tsbaseline.tracking.config_history import record_changes
 from tsbaseline.tracking.graphs import Graphs
-from tsbaseline.tracking.records import batch_records, forget_from
+from tsbaseline.tracking.records import OUR_EVENTS, batch_records, forget_from
 from tsbaseline.tracking.runs import read_averages, read_runs
 
 _BASELINE_MARK = "baseline:"
@@ -73,6 +73,16 @@ def rewind_baselines(store: Store, start: Instant) -> None:
     with store.atomic():
         store.set_marks(marks | {BASELINES_MARK: mark | {"until": start - 1, "from": start, "silent": True}})
         forget_from(store, start)
+
+
+def take_back_baselines(store: Store, began: Instant, start: Instant) -> None:
+    """Undo what steps past `began` have said. The next step computes again from `start`; later ones may send."""
+    with store.atomic():
+        # Computing again keeps events that are meant to be sent, and these would stand in for the real ones.
+        store.remove(EVENTS.name, Range("ts", began + 1), where=OUR_EVENTS)
+        rewind_baselines(store, start)
+        # Baselines stay silent up to the furthest time that they have reached.
+        store.set_marks({BASELINES_MARK: store.mark(BASELINES_MARK) | {"reached": began}})
 
 
 def is_watched(assignment: Assignment) -> bool:

@@ -4,11 +4,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-import polars as pl
-
 from tsbaseline.schedule.instants import Instant
-from tsbaseline.store import Store
-from tsbaseline.store.sqltext import literal, timestamp
+from tsbaseline.store.sqltext import literal, timestamp, values
+from tsbaseline.store.store import Store
 from tsbaseline.store.tables import CONFIG_HISTORY
 
 
@@ -27,9 +25,8 @@ def record_changes(store: Store, kind: str, current: Mapping[str, str], at: Inst
             changed = _differences(json.loads(before), json.loads(after)) if before and after else None
             rows.append((name, revision + 1, change, changed, after))
     if rows:
-        schema = {"name": str, "revision": int, "change": str, "changed": str, "settings": str}
-        with store.lent(pl.DataFrame(rows, schema=schema, orient="row")) as lent:
-            store.write(CONFIG_HISTORY.name, f"SELECT {timestamp(at)} AS ts, {literal(kind)} AS kind, * FROM {lent}")
+        listed = values(["name", "revision", "change", "changed", "settings"], rows)
+        store.write(CONFIG_HISTORY.name, f"SELECT {timestamp(at)} AS ts, {literal(kind)} AS kind, * FROM {listed}")
 
 
 def _differences(before: dict[str, Any], after: dict[str, Any]) -> str:
