@@ -35,7 +35,8 @@ def by_hand(partitions: int, until: Instant) -> dict[str, str]:
         "sliding": tumbling,
         "sliding, overlap": _on_the_clock(f"({number} - unnest([0, 1, 2, 3])) * {_STEP}", 4 * _STEP, until),
         "data": "SELECT ts, ts, ts, k, v * 2 FROM metrics",
-        "data, preceding": "SELECT ts, ts, ts, k, avg(v) OVER (PARTITION BY k ORDER BY ts ROWS 7 PRECEDING) FROM metrics",
+        "data, preceding": """SELECT ts, ts, ts, k, avg(v) OVER (PARTITION BY k ORDER BY ts ROWS 7 PRECEDING)
+            FROM metrics""",
         "state": _runs(
             f"""SELECT *, count_if(begins) OVER w AS run FROM (
                 SELECT ts, k, v, level IS DISTINCT FROM lag(level) OVER w AS begins, lead(ts) OVER w IS NULL AS is_last

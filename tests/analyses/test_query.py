@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tsbaseline.analyses import query
+from tsbaseline.analyses import changes, query
 from tsbaseline.schedule.instants import DAY, HOUR, MINUTE
 
 HOURLY = '{ kind = "periodic", every = "1h" }'
@@ -63,6 +63,19 @@ def test_both_ways_give_the_same_results(bench, monkeypatch, trigger, sql, is_fl
     assert len(flat)
     assert flat.equals(lateral)
     assert taken == {is_flat}
+
+
+def test_a_catch_up_in_slices_finds_the_rows_before_each(bench, monkeypatch):
+    chance = random.Random(1)
+    hosts = ["x"] * 8 + ["rare", None]
+    bench.metrics(*((chance.randrange(40) * HOUR, n, chance.choice(hosts), n) for n in range(50)))
+    bench.configure(analysis(ROLLING, PRECEDING, "partition_by = 'host'", "whole"))
+    bench.advance(2 * DAY)
+    monkeypatch.setattr(changes, "BATCH_ROWS", 3)
+    bench.configure(analysis(ROLLING, PRECEDING, "partition_by = 'host'"))
+    assert bench.advance(2 * DAY) == 50
+    assert bench.store.last_seq("a") > 5
+    assert bench.store.frame("FROM a ORDER BY ALL").equals(bench.store.frame("FROM whole ORDER BY ALL"))
 
 
 @pytest.mark.parametrize(

@@ -62,8 +62,8 @@ class Changes:
             parts.append(source.current(Range(source.time, end=self.since.horizon), recorded, *ranges))
         return f"({' UNION ALL '.join(parts)})" if parts else f"(FROM {source.ready(self.clock, *ranges)} LIMIT 0)"
 
-    def slices(self, column: str, cut_at: Callable[[Instant], Instant] = int) -> Iterator[Slice]:
-        """The rows in order of a time column, about `BATCH_ROWS` at a time.
+    def slices(self, column: str, cut_at: Callable[[Instant], Instant] = int, *, scale: float = 1) -> Iterator[Slice]:
+        """The rows in order of a time column, about `scale * BATCH_ROWS` at a time.
 
         `cut_at` moves a cut back to the start of its window, so that no window is computed twice.
         """
@@ -74,7 +74,7 @@ class Changes:
         )
         if not total:
             return
-        stretches = self._split(column, _Stretch(start, last + 1, total), cut_at)
+        stretches = self._split(column, _Stretch(start, last + 1, total), cut_at, int(scale * BATCH_ROWS))
         done = 0
         for stretch in stretches:
             part = Range(column, stretch.start, stretch.end)
@@ -83,16 +83,16 @@ class Changes:
             done += stretch.rows
             self.progress(self.source.definition.name, done, total)
 
-    def _split(self, column: str, whole: _Stretch, cut_at: Callable[[Instant], Instant]) -> list[_Stretch]:
+    def _split(self, column: str, whole: _Stretch, cut_at: Callable[[Instant], Instant], size: int) -> list[_Stretch]:
         # A late row far from the others gets a slice of its own, or all history between them would be read.
         far = max(DAY, (whole.end - whole.start) // 8) if self.since else NEVER
-        if whole.rows <= BATCH_ROWS and whole.end - whole.start <= far:
+        if whole.rows <= size and whole.end - whole.start <= far:
             return [whole]
         first, *rest = self._histogram(column, whole)
         stretches = [first]
         for bucket in rest:
             last = stretches.pop()
-            is_full = last.rows + bucket.rows > BATCH_ROWS
+            is_full = last.rows + bucket.rows > size
             if (is_full or bucket.start - last.end > far) and (cut := cut_at(bucket.start)) > last.start:
                 stretches.append(_Stretch(last.start, min(cut, last.end), last.rows))
                 stretches.append(_Stretch(cut if cut < last.end else bucket.start, bucket.end, bucket.rows))

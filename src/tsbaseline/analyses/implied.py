@@ -25,6 +25,9 @@ def over_implied_windows(
     keys = [*trigger.source.partition, *trigger.layout.key]
     names = list(dict.fromkeys([*keys, *WINDOW_COLUMNS, *implied.carries]))
     if _binds_row_by_row(trigger, keys, shown):
+        if implied.numbered_by:
+            keys = [implied.numbered_by]
+            names += keys
         flat = _row_by_row(trigger, batch.rows, {name: implied.times.get(name) for name in names}, keys, shown)
     else:
         flat = _totals(trigger, batch.rows, implied, names, keys)

@@ -52,6 +52,8 @@ class Implied:
     due: str = "true"
     # Further columns of `windows` that the rows carry, for `keep`.
     carries: tuple[str, ...] = ()
+    # A column of the rows that alone tells the windows apart. Sorting by a number is faster than by text.
+    numbered_by: str | None = None
 
 
 @dataclass(frozen=True)

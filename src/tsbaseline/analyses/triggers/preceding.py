@@ -20,6 +20,8 @@ from tsbaseline.store.sqltext import identifier
 from tsbaseline.store.tables import TIME
 
 _WIDENING = 8
+# The number of columns at which a slice has the usual number of rows.
+_WIDE_ROW = 12
 
 
 def _with_margin(reach: float) -> int:
@@ -52,7 +54,9 @@ class WithPreceding(Trigger):
 
     def batches(self, changes: Changes, state: dict[str, Any]) -> Generator[Batch]:
         source, order = self.source, identifier(self._order)
-        for changed in changes.slices(self._order if self._by_time else source.time):
+        # Every slice reads its context again, so narrow rows come in larger ones.
+        scale = max(1, _WIDE_ROW / len(source.columns))
+        for changed in changes.slices(self._order if self._by_time else source.time, scale=scale):
             if self._by_time:
                 state["oldest"] = min(state.get("oldest", NEVER), changed.start)
                 # Rows of later slices need no looking ahead to: their turn will come.
@@ -66,7 +70,10 @@ class WithPreceding(Trigger):
                 ranges = (Range(self._order, changed.start, changed.end),) if self._by_time else ()
                 yield self._batch(f"({spans})", changed.rows, ranges, has_context=False)
                 continue
-            with source.store.scratch(spans) as spans, self._widened(spans, changed, changes.clock, state) as widened:
+            with (
+                source.store.scratch(f"SELECT *, row_number() OVER () AS _span FROM ({spans})") as spans,
+                self._widened(spans, changed, changes, state) as widened,
+            ):
                 yield self._with_context(widened, changes.clock)
 
     def _guess_reach(self, changed: Slice, state: dict[str, Any]) -> None:
@@ -77,9 +84,9 @@ class WithPreceding(Trigger):
             state["reach"] = _with_margin((changed.end - changed.start) / (each - 1) * self._count)
 
     @contextmanager
-    def _widened(self, spans: str, changed: Slice, clock: Clock, state: dict[str, Any]) -> Iterator[str]:
+    def _widened(self, spans: str, changed: Slice, changes: Changes, state: dict[str, Any]) -> Iterator[str]:
         """Look ever further from the changed rows, for those partitions that still lack neighbours."""
-        store = self.source.store
+        store, clock = self.source.store, changes.clock
         if not self._count:
             yield f"(SELECT *, _first AS _start FROM {spans})"
             return
@@ -91,11 +98,14 @@ class WithPreceding(Trigger):
             reach, settled = state.get("reach", HOUR), []
             while True:
                 start, end = max(changed.start - reach, state["oldest"]), min(changed.end + reach, state["newest"])
-                rows = self.source.ready(clock, Range(self._order, start, end))
+                # In a catch-up every row of the slice is a changed one, and none is a neighbour.
+                rows = self.source.ready(clock, Range(self._order, start, end if changes.since else changed.start))
                 found = stack.enter_context(store.scratch(self._neighbours(spans, rows)))
                 enough = f"(_has_before OR {start == state['oldest']}) AND (_has_after OR {end == state['newest']})"
                 settled.append(f"FROM {found} WHERE {enough}")
-                spans = f"(SELECT {leading(self.source.partition)} _first, _last FROM {found} WHERE NOT ({enough}))"
+                spans = (
+                    f"(SELECT {leading(self.source.partition)} _span, _first, _last FROM {found} WHERE NOT ({enough}))"
+                )
                 if not store.value(f"SELECT count(*) FROM {spans}"):
                     break
                 reach *= _WIDENING
@@ -106,21 +116,24 @@ class WithPreceding(Trigger):
 
     @property
     def _span_columns(self) -> str:
-        return f"{leading(self.source.partition)} _start, _first, _affected AS _last"
+        return f"{leading(self.source.partition)} _span, _start, _first, _affected AS _last"
 
     def _neighbours(self, spans: str, rows: str) -> str:
         partition, count = self.source.partition, self._count
         near = f"SELECT {leading(partition)} {identifier(self._order)} AS _order, {self._counts} AS _counts FROM {rows}"
-        return f"""SELECT {leading(partition)} _first, _last,
-                coalesce(_before[-1], _first) AS _start, coalesce(_after[{count}], _end) AS _affected,
-                _before[{count}] IS NOT NULL AS _has_before, _after[{count}] IS NOT NULL AS _has_after
-            FROM (
-                SELECT {leading(partition, "span.")} _first, _last, greatest(_last, max(_order)) AS _end,
-                    max(if(_counts AND _order < _first, _order, NULL), {count}) AS _before,
-                    min(if(_counts AND _order > _last, _order, NULL), {count}) AS _after
-                FROM {spans} span LEFT JOIN ({near}) near ON {matching(partition, "span", "near")}
-                GROUP BY {leading(partition, "span.")} _first, _last
-            )"""
+        return f"""SELECT {leading(partition)} _span, _first, _last,
+                coalesce(_earliest, _first) AS _start, coalesce(_nth_after, greatest(_last, _end)) AS _affected,
+                coalesce(_found_before = {count}, false) AS _has_before, _nth_after IS NOT NULL AS _has_after
+            FROM {spans} LEFT JOIN (
+                SELECT _span, _end, _before[-1] AS _earliest, len(_before) AS _found_before, _after[{count}] AS _nth_after
+                FROM (
+                    SELECT _span, max(_order) AS _end,
+                        max(if(_counts AND _order < _first, _order, NULL), {count}) AS _before,
+                        min(if(_counts AND _order > _last, _order, NULL), {count}) AS _after
+                    FROM ({near}) near JOIN {spans} span ON {matching(partition, "span", "near")}
+                    WHERE _order NOT BETWEEN _first AND _last GROUP BY _span
+                )
+            ) USING (_span)"""
 
     def _with_context(self, spans: str, clock: Clock) -> Batch:
         source, order = self.source, self._order
@@ -130,7 +143,7 @@ class WithPreceding(Trigger):
                 f"SELECT epoch_us(min(_start)), epoch_us(min(_first)), epoch_us(max(_last)) FROM {spans}"
             )
             read, redone = [Range(order, start, last + 1)], [Range(order, first, last + 1)]
-        rows = f"""(SELECT ready.*{"" if self._row_by_row else ", span._first"}
+        rows = f"""(SELECT ready.*{"" if self._row_by_row else ", _span, _first"}
             FROM {source.ready(clock, *read)} ready JOIN {spans} span ON {matching(source.partition, "ready", "span")}
             AND ready.{identifier(order)} BETWEEN span._start AND span._last)"""
         return self._batch(spans, rows, redone, has_context=True)
@@ -149,7 +162,9 @@ class WithPreceding(Trigger):
         windows = f"(SELECT *, {', '.join(f'{value} AS {name}' for name, value in unknown.items())} FROM {spans})"
         if not has_context:
             return Batch(windows, rows, replaces, implied=Implied(unknown))
-        return Batch(windows, rows, replaces, f"{order} >= _w._first", Implied(unknown, carries=("_first",)))
+        return Batch(
+            windows, rows, replaces, f"{order} >= _w._first", Implied(unknown, carries=("_first",), numbered_by="_span")
+        )
 
     def _a_window_for_each_row(self, spans: str, rows: str) -> tuple[str, str]:
         partition, order = self.source.partition, identifier(self._order)
