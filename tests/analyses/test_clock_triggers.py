@@ -78,6 +78,41 @@ def at_each_row(start, end, pick=list):
     return model
 
 
+def pairs(rows):
+    times = sorted(row["ts"] for row in rows)
+    return zip(times[::2], times[1::2], strict=False)
+
+
+def sessions(rows):
+    found = []
+    for time in sorted(row["ts"] for row in rows):
+        start = found.pop()[0] if found and time <= found[-1][1] else time
+        found.append((start, time + 5 * HOUR))
+    return found
+
+
+def outages(rows):
+    opened = None
+    for row in sorted(rows, key=lambda row: row["ts"]):
+        if opened is None and row["ts"] % (3 * HOUR) == START % (3 * HOUR):
+            opened = row["ts"]
+        elif opened is not None and row["ts"] % (3 * HOUR) != START % (3 * HOUR):
+            yield opened, row["ts"]
+            opened = None
+
+
+def when_fired(windows, start, end=0, pick=list):
+    """`windows` gives the start and the trigger time of each."""
+
+    def model(rows, until):
+        for first, fires in windows(rows):
+            held = pick(between(rows, fires + start * HOUR, fires + end * HOUR + 1))
+            if fires <= until and held:
+                yield first, total(held)
+
+    return model
+
+
 def sliding(keys):
     return f'trigger = {{ kind = "sliding", {keys} }}\n'
 
@@ -123,6 +158,18 @@ CASES = {
         by_clock(hours(6, 15, -15), pick=latest),
     ),
     "snapshot at each row": (DATA + SNAPSHOT, at_each_row("-1y", 0, latest)),
+    "range of a count": (
+        'trigger = { kind = "count", rows = 2 }\nwindow = { start = "-30h", end = "-4h" }',
+        when_fired(pairs, -30, -4),
+    ),
+    "range of a session": (
+        'trigger = { kind = "session", gap = "5h" }\nwindow = { start = "-20h", end = "-8h" }',
+        when_fired(sessions, -20, -8),
+    ),
+    "snapshot at an event": (
+        'trigger = { kind = "event", start = "epoch(ts) % 10800 = 7200", end = "epoch(ts) % 10800 = 0" }\n' + SNAPSHOT,
+        when_fired(outages, -1000, pick=latest),
+    ),
 }
 
 
@@ -168,9 +215,8 @@ def arrivals(bench, chance):
         yield until, [row for row in stored.values() if max(row["ts"], row["recorded_at"] or 0) <= until]
 
 
-@pytest.mark.parametrize("seed", [0])
 @pytest.mark.parametrize("case", CASES)
-def test_every_step_agrees_with_a_plain_model(bench, monkeypatch, case, seed):
+def test_every_step_agrees_with_a_plain_model(bench, monkeypatch, case, seed=0):
     keys, model = CASES[case]
     chance = random.Random(f"{case} {seed}")
     if chance.random() < 0.5:

@@ -87,8 +87,8 @@ class Elements:
             return self.levels[: self.levels.index(named) + 1] if named in self.levels else (named,)
         if not options.children:
             return ()
-        child = options.children.template and spelled(options.children.template, self.levels)
-        if above := self.levels[: self.levels.index(child) if child else -1]:
+        child = options.children.template and self._naming("children.template", options.children.template)
+        if above := self.levels[: self.levels.index(child) if child in self.levels else -1]:
             return above
         if parent := spelled("parent", [*self.table.columns, *self.tags]):
             return (parent,)
@@ -100,7 +100,8 @@ class Elements:
 
     def conditions(self, partition: tuple[str, ...]) -> dict[str, list[str]]:
         """What the templates ask of a row, each with the columns that it reads."""
-        options, found = self.definition.options, {}
+        options = self.definition.options
+        found: dict[str, list[str]] = {}
         if options.template:
             found |= self._having("template", options.template, itself=not options.children)
         if options.children and options.children.template:
@@ -115,19 +116,20 @@ class Elements:
     def child(self, partition: tuple[str, ...]) -> tuple[str, ...]:
         """The columns that tell a partition's children apart."""
         children = self.definition.options.children
-        texts = [
-            name for name, kind in shown_columns(self.table).items() if kind == "VARCHAR" and name not in partition
-        ]
         choices = [
             self.levels,
             [self._naming("children.template", children.template)] if children and children.template else [],
             [self.column] if self.column else [],
             self.table.key or (),
-            texts if len(texts) == 1 else [],
         ]
         for choice in choices:
             if own := tuple(name for name in choice if name not in partition):
                 return own
+        others = [
+            name for name, kind in shown_columns(self.table).items() if kind == "VARCHAR" and name not in partition
+        ]
+        if len(others) == 1:
+            return tuple(others)
         raise self.definition.mistake("children", "say which column names a child, such as by = 'turbine'")
 
     def _naming(self, key: str, template: str) -> str:
@@ -149,9 +151,8 @@ class Elements:
         """Rows of the template's elements, or else rows that lie anywhere below one."""
         named, members = self._naming(key, template), self._hierarchy.templates.get(template.lower())
         if members:
-            name, column = (self._name, str(self.column)) if itself and named in self.tags else (None, named)
-            name = name or f"{identifier(named)}::VARCHAR"
-            return {f"{name} IN (SELECT {_unnested(list(members), 'VARCHAR')})": [column]}
+            column = str(self.column) if itself and named in self.tags else named
+            return {f"{identifier(column)}::VARCHAR IN (SELECT {_unnested(list(members), 'VARCHAR')})": [column]}
         if named.lower() != template.lower():
             column = str(spelled("template", self.table.columns))
             return {f"{identifier(column)} = {literal(template)}": [column]}

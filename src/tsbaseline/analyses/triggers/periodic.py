@@ -71,6 +71,7 @@ class WindowsWithRows(Trigger):
             yield from self._late(changes, was_closed)
             for start, end, _ in self._stretches(rows_in, was_closed, through):
                 yield self._every_partition(start, end, clock)
+                changes.progress(source.definition.name, end - was_closed, through - was_closed)
         elif (found := self._measured(source.ready(clock))).rows:
             done = 0
             for start, end, rows in self._stretches(rows_in, found.earliest, through, found):

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from itertools import pairwise
 from typing import Any
 
@@ -25,17 +25,15 @@ _BATCH_ROWS = 5_000_000
 _AT = "coalesce(_fires_at, _wend)"
 
 
-@dataclass(frozen=True)
-class _Widened(Changes):
-    """With more rows, which did not change but whose windows see one that did."""
+def _with_rows(changes: Changes, span: Range, condition: str) -> Changes:
+    """Also the rows `_rows` within `span` that meet `condition`. They did not change, but their windows' ranges did."""
 
-    also: str
-    span: Range
+    class Widened(Changes):
+        def rows(self, *ranges: Range) -> str:
+            more = f"FROM {self.source.ready(self.clock, span, *ranges)} _rows WHERE {condition}"
+            return f"(FROM {super().rows(*ranges)} UNION ALL {more})"
 
-    def rows(self, *ranges: Range) -> str:
-        source = self.source
-        more = f"FROM {source.ready(self.clock, self.span, *ranges)} _rows WHERE {self.also}"
-        return f"(FROM {super().rows(*ranges)} UNION ALL {more})"
+    return Widened(**{field.name: getattr(changes, field.name) for field in fields(changes)})
 
 
 class Ranged(Trigger):
@@ -94,10 +92,7 @@ class Ranged(Trigger):
         first, last = store.row(f"SELECT min(_first), max(_last) FROM {stale}")
         if first is None:
             return own
-        kept = {field.name: getattr(own, field.name) for field in fields(own) if field.init}
-        return _Widened(
-            **kept, also=f"EXISTS (FROM {stale} stale WHERE {on})", span=Range(source.time, first, last + 1)
-        )
+        return _with_rows(own, Range(source.time, first, last + 1), f"EXISTS (FROM {stale} stale WHERE {on})")
 
     def _parts(self, batch: Batch, windows: str, clock: Clock) -> Generator[Batch]:
         """The batch, cut by `window_end` into parts whose rows fit in memory."""
