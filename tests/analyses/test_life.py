@@ -99,6 +99,19 @@ def test_status_mentions_a_failing_analysis(tmp_path):
     assert project.overview("2026-03-01").failing == {}
 
 
+def test_what_the_first_step_itself_says_is_history_too(tmp_path):
+    watchdog = """[analyses.watchdog]
+        source = 'analysis_status'
+        partition_by = 'analysis'
+        trigger = { kind = 'data' }
+        sql = 'SELECT state FROM window_rows'
+        event = { when = "state = 'failed'", message = '{analysis}' }\n"""
+    project_in(tmp_path, watchdog + analysis(sql="nonsense")).run("2026-03-02")
+    project = project_in(tmp_path, watchdog + analysis(sql="nonsense") + analysis("b", "nonsense"))
+    project.run("2026-03-03")
+    assert project.sql("SELECT message, alert FROM events ORDER BY ts").rows() == [("a", False), ("b", True)]
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_ctrl_c_ends_a_run_in_a_long_statement(tmp_path):
     project = project_in(tmp_path, analysis(sql=ENDLESS))

@@ -110,7 +110,8 @@ def _begun(rule: BoundRule, results: str, episodes: str) -> str:
             {json_sql(rule.columns)} AS _attributes, {passed_on["task"]} AS _task, {passed_on["business_time"]} AS _time
         FROM {results} result SEMI JOIN {episodes} e ON result._part = e._part AND window_end = e._at
         WHERE {rule.raises} AND {rule.is_final}"""
-    return f"""SELECT left(sha256(concat_ws(' ', {literal(rule.definition.name)}, _partition, epoch_us(_at))), 24) AS id,
+    identity = f"concat_ws(' ', {literal(rule.definition.name)}, _partition, epoch_us(_at))"
+    return f"""SELECT left(sha256({identity}), 24) AS id,
             _at AS ts, _over_at AS recovered_at, _message AS message, _attributes AS attributes, _task AS task,
             _time AS business_time, _partition
         FROM ({described}) JOIN {episodes} USING (_part, _at)
