@@ -1,8 +1,8 @@
 """Points in a partition's rows from which cutting can go on, kept in the trigger's state table.
 
 A checkpoint stands after all rows up to the time `_last`. It has a row for each window that is open there, or a single
-row without a `_wstart` if none is. Results are told apart by their bounds alone, so a closed window that ends at
-`_last` and starts no earlier than an open one is kept too, to be computed along with it.
+row without a `_wstart` if none is. Results are told apart by their bounds alone, so a closed window with the
+bounds of an open one is kept too, to be computed along with it.
 """
 
 from collections.abc import Iterator
@@ -32,7 +32,8 @@ _COLUMNS = {
 
 
 def checkpoint_columns(cutter: Cutter) -> dict[str, str]:
-    return {**cutter.source.types(cutter.source.partition), **_COLUMNS, **cutter.memory}
+    memory = {name: kind for name, (kind, _) in cutter.memory.items()}
+    return {**cutter.source.types(cutter.source.partition), **_COLUMNS, **memory}
 
 
 class Checkpoints:
@@ -83,7 +84,7 @@ class Checkpoints:
                     '-infinity') AS _after
                 FROM {known} GROUP BY ALL HAVING max(_number) > max(_head) AND _after < _from)"""
 
-    def advance(self, numbered: str, tails: str, windows: str) -> None:
+    def advance(self, tails: str, windows: str) -> None:
         """Move the heads of the partitions that had rows to the end of those."""
         partition, cutter = self._partition, self._cutter
         keys = leading(partition)
@@ -92,18 +93,13 @@ class Checkpoints:
                 if(NOT _saved, head._first, tail._first) AS _first
             FROM {tails} tail LEFT JOIN (SELECT DISTINCT {keys} _number, _first, _saved FROM {self.heads}) head
             ON {matching(partition, "tail", "head")} WHERE tail._first IS NOT NULL"""
-        ending = f"""SELECT cut.*, _seen - _n1 AS _trail FROM {windows} cut
-            JOIN {tails} tail ON {matching(partition, "cut", "tail")} AND _wend = _last WHERE _open OR _counts
-            QUALIFY _wstart >= min(if(_open, _wstart, NULL)) OVER (PARTITION BY {leading(partition, "cut.")} true)"""
-        skipped = f"""SELECT {leading(partition, "cut.")} cut._run, count(*) AS _skipped FROM {numbered} earlier
-            JOIN ending cut ON {matching(partition, "earlier", "cut")} AND earlier.{cutter.time} = cut._wstart
-            AND earlier._n < cut._n0 GROUP BY ALL"""
+        twins = f"""FROM {windows} closed SEMI JOIN (FROM {windows} WHERE _open AND _skip > 0) open
+            ON {matching([*partition, "_wstart", "_wend"], "closed", "open")} WHERE NOT _open AND {cutter.counts()}"""
         with self._store.scratch(
-            f"""WITH ending AS MATERIALIZED ({ending})
-            SELECT moved.*, {leading(cutter.memory)} _wstart, _fires_at, _open, _n0, _trail,
-                coalesce(_skip, _skipped, 0) AS _skip, false AS _saved
-            FROM ({moved}) moved LEFT JOIN ending ON {matching(partition, "moved", "ending")}
-            LEFT JOIN ({skipped}) skipped ON {matching([*partition, "_run"], "ending", "skipped")}"""
+            f"""SELECT moved.*, {leading(cutter.memory)} _wstart, _fires_at, _open, _n0, _skip, _seen - _n1 AS _trail,
+                false AS _saved
+            FROM ({moved}) moved LEFT JOIN (FROM {windows} WHERE _open UNION ALL {twins}) ending
+            ON {matching(partition, "moved", "ending")}"""
         ) as new:
             self._store.db.execute(
                 f"DELETE FROM {self.heads} WHERE {among(new, partition)}; INSERT INTO {self.heads} BY NAME FROM {new}"

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from tsbaseline.analyses.changes import Changes
-from tsbaseline.analyses.relations import leading, matching, no_rows
+from tsbaseline.analyses.relations import leading, matching
 from tsbaseline.analyses.triggers.cutting import Cutter
-from tsbaseline.analyses.triggers.interface import Batch, Scope
+from tsbaseline.analyses.triggers.interface import Batch, Implied, Scope
 from tsbaseline.schedule.instants import NEVER, Instant
 from tsbaseline.store import Range
 from tsbaseline.store.sqltext import identifiers, timestamp
-from tsbaseline.store.tables import TIME
 
 # Reading past this many rows of no interest costs about as much as reading in two parts.
 FAR_ROWS = 500_000
@@ -68,8 +67,10 @@ class Firing:
         cutter, source = self.cutter, self.cutter.source
         self._note_size(cut)
         due = self._due(cut, end)
-        columns = identifiers([*source.columns, "_run"])
-        own_rows = f"SELECT {columns} FROM {cutter.members(cut.numbered, cut.windows)} WHERE NOT _seed"
+        # A session that is open at the end of a slice must wait for the next, although it has a trigger time.
+        fires = "_fires" if end is None else "if(_open, NULL, _fires)"
+        own_rows = f"""SELECT {identifiers(source.columns)}, _run, {fires} AS _fires
+            FROM {cutter.members(cut.numbered)} WHERE NOT _seed"""
         with (
             source.store.scratch(self._begun_before(cut, due)) as resumed,
             source.store.scratch(self._scopes(cut, end)) as scopes,
@@ -87,16 +88,29 @@ class Firing:
                         OR result.window_end = scope._last AND result.window_start >= scope._wstart)""",
                         (ends,),
                     ),
+                    implied=self._implied(within),
                 )
+
+    def _implied(self, within: str) -> Implied | None:
+        cutter = self.cutter
+        if self.kept or cutter.source.definition.options.early:
+            return None
+        first, last = f"min({cutter.time})", f"max({cutter.time})"
+        return Implied(
+            {"_wstart": first, "_wend": last, "_ts": first, "_fires_at": "max(_fires)"},
+            f"_fires_at < {timestamp(self.changes.clock.horizon)} AND {cutter.counts()} AND {within}",
+        )
 
     def _due(self, cut: Cut, end: Instant | None) -> str:
         """The windows to compute. Those that are provisional have no `_fires_at`."""
         cutter, changes, keys = self.cutter, self.changes, self.cutter.partition
         fired = "NOT _open" if end is not None else f"coalesce(_fires_at < {timestamp(changes.clock.horizon)}, false)"
-        wanted = f"if({fired}, _counts, {end is None and cutter.source.definition.options.early is not None})"
-        due = f"""(SELECT {keys} _run, _wstart, _wend, if({fired}, _fires_at, NULL) AS _fires_at, _skip, 0 AS _trail
-            FROM {cut.windows} WHERE {wanted}
-            UNION ALL SELECT {keys} -1 - _trail, _wstart, _last, _fires_at, _skip, _trail FROM {cut.heads} WHERE NOT _open)"""
+        shows_open = end is None and cutter.source.definition.options.early is not None
+        due = f"""(SELECT {keys} _run, _wstart, _wend, if({fired}, _fires_at, NULL) AS _fires_at,
+                _resumes, _skip, 0 AS _trail
+            FROM {cut.windows} WHERE if({fired}, {cutter.counts()}, {shows_open})
+            UNION ALL SELECT {keys} -1 - _trail, _wstart, _last, _fires_at, true, _skip, _trail
+            FROM {cut.heads} WHERE NOT _open)"""
         if self.kept is None or changes.since is None:
             return due
         # Another cut of rows that already have their results would count them twice.
@@ -110,22 +124,22 @@ class Firing:
         """The due windows that have rows before the cut, up to the time `_last`."""
         return f"""SELECT due.*, _last FROM {due} due
             JOIN (SELECT DISTINCT {self.cutter.partition} _last FROM {cut.heads}) head
-            ON {matching(self.cutter.source.partition, "due", "head")} WHERE _skip IS NOT NULL"""
+            ON {matching(self.cutter.source.partition, "due", "head")} WHERE _resumes"""
 
     def _scopes(self, cut: Cut, end: Instant | None) -> str:
         """A partition's results that end at `_from` or later are replaced, as are those of its head."""
         source, keys = self.cutter.source, self.cutter.partition
+        heads = f"SELECT {keys} _last, min(_wstart) AS _wstart FROM {cut.heads}"
         if self.changed is None:
-            return (
-                f"FROM {no_rows(source.types(source.partition) | dict.fromkeys(['_from', '_last', '_wstart'], TIME))}"
-            )
-        heads = f"SELECT {keys} _last, min(_wstart) AS _wstart FROM {cut.heads} GROUP BY ALL"
+            return f"SELECT *, NULL::TIMESTAMPTZ AS _from FROM ({heads} WHERE NOT _open GROUP BY ALL)"
         changed = self.changed
         if end is not None:
-            changed = f"(FROM {changed} changed SEMI JOIN {cut.tails} tail ON {matching(source.partition, 'changed', 'tail')})"
+            same = matching(source.partition, "changed", "tail")
+            changed = f"(FROM {changed} changed SEMI JOIN {cut.tails} tail ON {same})"
         return f"""SELECT {leading(source.partition, "changed.")} _last, _wstart,
                 greatest(_from, make_timestamptz(epoch_us(_last) + 1)) AS _from
-            FROM {changed} changed LEFT JOIN ({heads}) head ON {matching(source.partition, "changed", "head")}"""
+            FROM {changed} changed LEFT JOIN ({heads} GROUP BY ALL) head
+            ON {matching(source.partition, "changed", "head")}"""
 
     def _ends(self, scopes: str, end: Instant | None) -> list[Range]:
         """Where the results in `scopes` end. One partition that was long silent must not widen it for all."""
@@ -141,16 +155,17 @@ class Firing:
         if not stretches:
             return []
         ready = " UNION ALL ".join(source.ready(self.changes.clock, Range(source.time, *part)) for part in stretches)
-        time, columns = cutter.time, identifiers([*source.columns, "_run"])
-        rows = f"""(SELECT ready.*, _run, _wstart, _last, _skip, _trail FROM ({ready}) ready JOIN {resumed} resumed
+        time, columns = cutter.time, f"{identifiers(source.columns)}, _run, _fires_at"
+        rows = f"""(SELECT ready.*, _run, _wstart, _last, _fires_at, _skip, _trail
+            FROM ({ready}) ready JOIN {resumed} resumed
             ON {matching(source.partition, "ready", "resumed")} AND {time} BETWEEN _wstart AND _last)"""
         if not source.store.value(f"SELECT 1 FROM {resumed} WHERE _skip > 0 OR _trail > 0 LIMIT 1"):
             return [f"SELECT {columns} FROM {rows}"]
         # Only where a window shares a time with its neighbour must rows be put in order.
         is_shared = f"({time} = _wstart AND _skip > 0 OR {time} = _last AND _trail > 0)"
         equal = f"PARTITION BY {cutter.partition} _run, {time}"
-        shared = f"""SELECT *, row_number() OVER ({equal} ORDER BY {cutter.order}) AS _tie, count(*) OVER ({equal}) AS _ties
-            FROM {rows} WHERE {is_shared}"""
+        shared = f"""SELECT *, row_number() OVER ({equal} ORDER BY {cutter.order}) AS _tie,
+            count(*) OVER ({equal}) AS _ties FROM {rows} WHERE {is_shared}"""
         return [
             f"SELECT {columns} FROM {rows} WHERE NOT {is_shared}",
             f"""SELECT {columns} FROM ({shared})
@@ -160,7 +175,7 @@ class Firing:
     def _note_size(self, cut: Cut) -> None:
         state = self.state
         first, last, rows = self.cutter.source.store.row(
-            f"SELECT epoch_us(min(_first)), epoch_us(max(_last)), sum(_size) FROM {cut.tails}"
+            f"SELECT epoch_us(min(_first)), epoch_us(max(_last)), (SELECT count(*) FROM {cut.numbered}) FROM {cut.tails}"
         )
         if first is not None:
             state["oldest"], state["newest"] = (

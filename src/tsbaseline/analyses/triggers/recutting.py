@@ -19,10 +19,12 @@ from tsbaseline.analyses.triggers.interface import Batch, Layout, Trigger
 from tsbaseline.progress import no_progress
 from tsbaseline.schedule.instants import Instant
 from tsbaseline.store import Range
-from tsbaseline.store.sqltext import identifier, timestamp
+from tsbaseline.store.sqltext import identifier
 
 # A catch-up stores its checkpoints this many slices before its end. Late rows are mostly recent.
 _SAVED_BEFORE_END = {0, 1, 4, 16, 64, 256, 1024}
+# Up to this many, taking all heads along costs less than finding those that a slice has rows for.
+MOST_IDLE_HEADS = 250_000
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,8 @@ class Recutting(Trigger):
         times = f"SELECT {keys} {self._cutter.time} AS _from FROM {changes.rows()}"
         if self._cutter.closes_by_clock:
             horizon = max(changes.clock.horizon, changes.passed.horizon if changes.passed else since)
-            times += f"""
-                UNION ALL SELECT {keys} _fires_at FROM {checkpoints.timers(since)} WHERE _fires_at < {timestamp(horizon)}"""
+            passed = Range("_fires_at", end=horizon).sql()
+            times += f" UNION ALL SELECT {keys} _fires_at FROM {checkpoints.timers(since)} WHERE {passed}"
         return f"SELECT {keys} min(_from) AS _from FROM ({times}) GROUP BY ALL HAVING count(*) > 0"
 
     def _run_up(self, changes: Changes, checkpoints: Checkpoints, changed: str) -> None:
@@ -84,7 +86,7 @@ class Recutting(Trigger):
             slices = self._slices(changes, spans)
             for part in slices:
                 with self._cut(part.rows, checkpoints, None) as cut:
-                    checkpoints.advance(cut.numbered, cut.tails, cut.windows)
+                    checkpoints.advance(cut.tails, cut.windows)
         if slices:
             checkpoints.save()
 
@@ -100,10 +102,10 @@ class Recutting(Trigger):
                     yield from firing.batches(cut, None)
             for done, part in enumerate(slices, 1):
                 is_last = done == len(slices)
-                # Partitions without rows in a slice wait for the last one.
+                # Partitions without rows in a slice may wait for the last one.
                 with self._cut(part.rows, checkpoints, checkpoints.heads if is_last else None) as cut:
                     yield from firing.batches(cut, None if is_last else part.end)
-                    checkpoints.advance(cut.numbered, cut.tails, cut.windows)
+                    checkpoints.advance(cut.tails, cut.windows)
                 if len(slices) - done in _SAVED_BEFORE_END:
                     checkpoints.save()
                 changes.progress(source.definition.name, done, len(slices))
@@ -118,24 +120,19 @@ class Recutting(Trigger):
             if not count:
                 return []
             extent = (Range(source.time, start, end),)
-        given = {field.name: getattr(changes, field.name) for field in fields(changes)}
+        given = {field.name: getattr(changes, field.name) for field in fields(Changes)}
         reread = _Reread(**given | {"since": None, "progress": no_progress}, spans=spans, extent=extent)
         return list(reread.slices(source.time))
 
     @contextmanager
     def _cut(self, rows: str, checkpoints: Checkpoints, heads: str | None) -> Iterator[Cut]:
-        """Cut `rows` after `heads`; by default, after those of the partitions that have rows."""
+        """Cut `rows` after `heads`; by default, at least those of the partitions that have rows."""
         cutter, store, partition = self._cutter, self.source.store, self.source.partition
         with ExitStack() as stack:
-            if heads is None:
+            if heads is None and store.value(f"SELECT count(*) FROM {checkpoints.heads}") > MOST_IDLE_HEADS:
                 heads = stack.enter_context(store.scratch(f"FROM {checkpoints.heads} WHERE {among(rows, partition)}"))
+            heads = heads or checkpoints.heads
             numbered = stack.enter_context(store.scratch(cutter.numbered(rows, heads)))
-            tails = stack.enter_context(
-                store.scratch(
-                    f"""SELECT {cutter.partition} min(if(_seed, NULL, {cutter.time})) AS _first,
-                        max({cutter.time}) AS _last, max(_n) AS _seen, count(*) AS _size
-                    FROM {numbered} GROUP BY ALL HAVING count(*) > 0"""
-                )
-            )
+            tails = stack.enter_context(store.scratch(cutter.tails(numbered)))
             windows = stack.enter_context(store.scratch(cutter.windows(numbered, tails, heads)))
             yield Cut(heads, numbered, tails, windows)
