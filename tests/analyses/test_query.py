@@ -37,6 +37,7 @@ def analysis(sql=TOTAL, trigger=HOURLY, keys="", name="a"):
         (HOURLY, "SELECT v FROM window_rows ORDER BY v LIMIT 1", False),
         (HOURLY, "SELECT v - (SELECT min(v) FROM window_rows) AS n FROM window_rows", False),
         (HOURLY, "SELECT r::VARCHAR AS whole FROM (SELECT v FROM window_rows) r", False),
+        pytest.param(HOURLY, f"SELECT sum(v){' + 1' * 200} AS n FROM window_rows", False, id="too deep to rewrite"),
         (HOURLY, "SELECT max(COLUMNS(*)) FROM (SELECT v, id FROM window_rows)", False),
     ],
 )

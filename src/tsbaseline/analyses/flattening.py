@@ -9,8 +9,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+import duckdb
+
 from tsbaseline.analyses.statements import WINDOW_BOUNDS, WINDOW_ROWS, Node, text_of, tree_of
 
+# DuckDB runs queries that are nested more deeply than it can print.
+_UNPRINTABLE = (RecursionError, duckdb.SerializationException, duckdb.ProgrammingError, duckdb.NotSupportedError)
 _NOT_PLAIN = ("SUBQUERY", "POSITIONAL_REFERENCE")
 
 
@@ -29,9 +33,12 @@ def hidden(name: str) -> str:
 
 @lru_cache(maxsize=4096)
 def is_plain(text: str) -> bool:
-    tree = tree_of(text)
-    # The rewritten query is DuckDB's own print of the tree, so that print must mean the same.
-    return bool(_chain(tree)) and _without_positions(tree_of(text_of(tree))) == _without_positions(tree)
+    try:
+        tree = tree_of(text)
+        # The rewritten query is DuckDB's own print of the tree, so that print must mean the same.
+        return bool(_chain(tree)) and _without_positions(tree_of(text_of(tree))) == _without_positions(tree)
+    except _UNPRINTABLE:
+        return False
 
 
 @lru_cache(maxsize=4096)
@@ -49,7 +56,10 @@ def flattened(text: str, carried: tuple[Carried, ...], *, totals: bool) -> str |
     for select in chain:
         values = [_expression(column.value) if select is first else _column(column.name) for column in carried]
         _carry(select, carried, values, totals=totals and select is first)
-    return text_of(tree)
+    try:
+        return text_of(tree)
+    except _UNPRINTABLE:
+        return None
 
 
 def is_column(expression: str) -> bool:

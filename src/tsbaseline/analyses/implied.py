@@ -48,20 +48,19 @@ def _binds_row_by_row(trigger: Trigger, keys: Sequence[str], shown: Sequence[str
     rows = no_rows({**source.types(source.columns), **trigger.layout.key, **WINDOW_COLUMNS})
     flat = _row_by_row(trigger, rows, dict.fromkeys([*keys, *WINDOW_COLUMNS]), keys, shown)
     try:
-        source.definition.query.bind(source.store.db, flat, ())
+        return bool(flat and source.definition.query.bind(source.store.db, flat, ()))
     except QueryError:
         return False
-    return True
 
 
 def _row_by_row(
     trigger: Trigger, rows: str, values: Mapping[str, str | None], keys: Sequence[str], shown: Sequence[str]
-) -> str:
+) -> str | None:
     """Every row carries its window's columns: those with a value of None as they are."""
     carried = tuple(Carried(hidden(name), identifier(hidden(name)), name in keys) for name in values)
     added = ", ".join(f"{value or identifier(name)} AS {identifier(hidden(name))}" for name, value in values.items())
     text = flattened(trigger.source.definition.query.text, carried, totals=False)
-    return _reading(f"SELECT {leading(shown)} {added} FROM {rows}", str(text))
+    return text and _reading(f"SELECT {leading(shown)} {added} FROM {rows}", text)
 
 
 def _totals(trigger: Trigger, rows: str, implied: Implied, names: Sequence[str], keys: Sequence[str]) -> str | None:
@@ -86,5 +85,5 @@ def _reading(rows: str, text: str) -> str:
 def _types(trigger: Trigger, flat: str) -> list[str]:
     try:
         return [str(kind) for kind in trigger.source.store.db.sql(flat).types]
-    except duckdb.BinderException:
+    except (duckdb.ProgrammingError, duckdb.NotSupportedError):
         return []

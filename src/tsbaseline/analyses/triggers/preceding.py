@@ -125,7 +125,8 @@ class WithPreceding(Trigger):
                 coalesce(_earliest, _first) AS _start, coalesce(_nth_after, greatest(_last, _end)) AS _affected,
                 coalesce(_found_before = {count}, false) AS _has_before, _nth_after IS NOT NULL AS _has_after
             FROM {spans} LEFT JOIN (
-                SELECT _span, _end, _before[-1] AS _earliest, len(_before) AS _found_before, _after[{count}] AS _nth_after
+                SELECT _span, _end, _before[-1] AS _earliest, len(_before) AS _found_before,
+                    _after[{count}] AS _nth_after
                 FROM (
                     SELECT _span, max(_order) AS _end,
                         max(if(_counts AND _order < _first, _order, NULL), {count}) AS _before,
