@@ -1,0 +1,193 @@
+"""`anomaly`: each stretch of rows that a detector flags, from its first row on and growing while it lasts.
+
+A change can alter the flags from its own time to as far as the detector remembers. That part is judged again, out to
+a calm row on either side, and its stretches replace the stored ones.
+"""
+
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+from pydantic import ValidationError
+
+from tsbaseline.analyses.anomaly import DEFAULT, Detector, Series, detector_named
+from tsbaseline.analyses.changes import BATCH_ROWS, Changes, Slice
+from tsbaseline.analyses.grid import grid_of
+from tsbaseline.analyses.relations import extent, leading, matching
+from tsbaseline.analyses.source import Source
+from tsbaseline.analyses.triggers.interface import Batch, Layout, Scope, Trigger
+from tsbaseline.config.triggers import AnomalyTrigger
+from tsbaseline.errors import QueryError, did_you_mean
+from tsbaseline.schedule.durations import Duration
+from tsbaseline.schedule.instants import HOUR, NEVER, Instant
+from tsbaseline.store import Range
+from tsbaseline.store.sqltext import identifier, identifiers
+
+_WIDENING = 8
+_col = pl.col
+
+
+def build(source: Source, settings: AnomalyTrigger) -> Trigger:
+    column, definition = source.column("trigger.column", settings.column), source.definition
+    if not source.store.value(f"SELECT can_cast_implicitly(NULL::{source.table.columns[column]}, NULL::DOUBLE)"):
+        raise definition.mistake("trigger.column", f"{column!r} holds {source.table.columns[column]}, not numbers")
+    try:
+        kind = detector_named(settings.algorithm or DEFAULT)
+    except ValueError as error:
+        raise definition.mistake("trigger.algorithm", str(error)) from None
+    try:
+        detector = kind.model_validate(settings.params)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name, problem = ".".join(map(str, fault["loc"])), fault["msg"]
+        if fault["type"] == "extra_forbidden":
+            problem = (
+                f"unknown parameter{did_you_mean(name, kind.model_fields) or '; use ' + ', '.join(kind.model_fields)}"
+            )
+        raise definition.mistake(f"trigger.params.{name}", problem) from None
+    value = f"{identifier(column)}::DOUBLE"
+    return Anomalies(source.reading([column]).keeping(f"isfinite({value})"), value, detector, settings.every)
+
+
+class Anomalies(Trigger):
+    """State: the `oldest` time of any row, and the `reach` back in time that was enough the last time."""
+
+    layout = Layout(key={"_run": "BIGINT"})
+
+    def __init__(self, source: Source, value: str, detector: Detector, every: Duration | None) -> None:
+        self.source, self._value, self._detector = source, value, detector
+        step = source.definition.options.early or every
+        self._grid = step and grid_of(step, Duration(), source.definition.zone)
+
+    def horizon(self, now: Instant) -> Instant:
+        return self._grid.floor(now) if self._grid else now + 1
+
+    def reaches(self, time: Instant) -> Instant:
+        return self._grid.next_after(time) if self._grid else time
+
+    def batches(self, changes: Changes, state: dict[str, Any]) -> Generator[Batch]:
+        source = self.source
+        if found := extent(source.store, changes.rows(), source.time):
+            state["oldest"] = min(state.get("oldest", NEVER), found[0])
+            for share in self._shares(changes):
+                for changed in share.slices(source.time):
+                    with self._batch(share, changed, state) as batch:
+                        yield batch
+
+    def _shares(self, changes: Changes) -> list[Changes]:
+        """The changes, split by partition until the past of one share fits in memory."""
+        source, keys = self.source, identifiers(self.source.partition)
+        if not keys:
+            return [changes]
+        partitions = source.store.value(f"SELECT count(*) FROM (SELECT DISTINCT {keys} FROM {changes.rows()})")
+        past = partitions * self._detector.rows_needed
+        if past > BATCH_ROWS:
+            past = min(past, source.store.value(f"SELECT count(*) FROM {source.ready(changes.clock)}"))
+        count = -(-past // BATCH_ROWS)
+        if count <= 1:
+            return [changes]
+        return [replace(changes, source=source.keeping(f"hash({keys}) % {count} = {share}")) for share in range(count)]
+
+    @contextmanager
+    def _batch(self, changes: Changes, changed: Slice, state: dict[str, Any]) -> Iterator[Batch]:
+        source, store, partition = changes.source, self.source.store, self.source.partition
+        time = identifier(source.time)
+        with store.scratch(
+            f"""SELECT *, row_number() OVER () AS _number FROM (
+                SELECT {leading(partition)} epoch_us(min({time})) AS _first, epoch_us(max({time})) AS _last
+                FROM {changed.rows} GROUP BY ALL HAVING count(*) > 0)"""
+        ) as spans:
+            flagged, scopes, read = self._judged(changes, changed, spans, state)
+            with store.lent(flagged) as flags, store.lent(scopes) as bounds:
+                keys = leading(partition, "span.")
+                rows = f"""SELECT ready.*, _run FROM {source.ready(changes.clock, read)} ready
+                    JOIN (SELECT {keys} micros, value, _run FROM {flags} JOIN {spans} span ON partition = _number)
+                        flag({leading(partition)} _micros, _value, _run)
+                    ON {matching(partition, "ready", "flag")} AND epoch_us({time}) = _micros
+                        AND ready.{self._value} = _value"""
+                options = source.definition.options
+                windows = f"""SELECT {keys} _run, make_timestamptz(min(micros)) AS _wstart, _wstart AS _ts,
+                        make_timestamptz(max(micros)) AS _wend,
+                        if(open AND {options.early is not None}, NULL, _wend) AS _fires_at
+                    FROM {flags} flag JOIN {spans} span ON flag.partition = _number
+                    WHERE NOT open OR {options.recalculate or options.early is not None} GROUP BY {keys} _run, open"""
+                scope = f"(SELECT {keys} _after, _before FROM {bounds} JOIN {spans} span ON partition = _number)"
+                inside = (
+                    "epoch_us(result.window_start) > scope._after AND epoch_us(result.window_start) < scope._before"
+                )
+                starts = Range("window_start", read.start, None if (scopes["_before"] == NEVER).any() else read.end)
+                replaces = Scope(scope, f"{matching(partition, 'result', 'scope')} AND {inside}", (starts,))
+                yield Batch(f"({windows})", f"({rows})", replaces)
+
+    def _judged(
+        self, changes: Changes, changed: Slice, spans: str, state: dict[str, Any]
+    ) -> tuple[pl.DataFrame, pl.DataFrame, Range]:
+        """The flagged rows, each partition's calm times round them, and the range that had to be read."""
+        source, store = changes.source, self.source.store
+        # In a first catch-up, later rows have their turn in a later slice.
+        later = changes.since and extent(
+            store, source.ready(changes.clock, Range(source.time, changed.end)), source.time
+        )
+        newest, reach = later[1] if later else changed.end, state.get("reach", HOUR)
+        limits = store.frame(f"SELECT _number AS partition, _first, _last FROM {spans}")
+        while True:
+            start, end = max(changed.start - reach, state["oldest"]), min(changed.end + reach, newest)
+            read = Range(source.time, start, end)
+            frame = store.frame(
+                f"""SELECT _number AS partition, epoch_us({identifier(source.time)}) AS micros, {self._value} AS value
+                FROM {source.ready(changes.clock, read)} ready
+                JOIN (SELECT {leading(source.partition)} _number FROM {spans}) span
+                ON {matching(source.partition, "ready", "span")}"""
+            ).sort("partition", "micros", "value")
+            frame = frame.with_columns(flag=self._flags(frame))
+            scopes = _calm_bounds(frame, limits, self._detector, None if start == state["oldest"] else start)
+            lacks_before = start > state["oldest"] and (scopes["_after"] == -NEVER).any()
+            if not lacks_before and (end == newest or (scopes["_before"] < NEVER).all()):
+                break
+            reach *= _WIDENING
+        if start < changed.start:
+            state["reach"] = reach
+        return _stretches(frame, scopes), scopes, read
+
+    def _flags(self, frame: pl.DataFrame) -> pl.Series:
+        if frame.is_empty():
+            return pl.Series(dtype=pl.Boolean)
+        try:
+            return self._detector.flags(Series(frame))
+        except Exception as error:
+            # A detector may be anyone's code, and must fail only its own analysis.
+            raise QueryError(f"the algorithm {type(self._detector).__name__} failed: {error!r}") from error
+
+
+def _calm_bounds(frame: pl.DataFrame, limits: pl.DataFrame, detector: Detector, cut_at: Instant | None) -> pl.DataFrame:
+    """Per partition, the nearest time without a flag before its changes and after all that they can affect."""
+    micros, remembered = _col("micros"), _col("micros").shift(detector.rows_needed).over("partition")
+    calm = ~_col("flag").any().over(pl.struct("partition", "micros").rle_id())
+    # Where the rows were cut off, a flag is only certain with all of its past.
+    certain = pl.lit(True) if cut_at is None else remembered - detector.micros_needed >= cut_at
+    unaffected = remembered - detector.micros_needed > _col("_last")
+    bounds = (
+        frame.join(limits, on="partition", maintain_order="left")
+        .with_columns(before=calm & certain & (micros < _col("_first")), after=calm & unaffected)
+        .group_by("partition")
+        .agg(_after=micros.filter("before").max(), _before=micros.filter("after").min())
+    )
+    return limits.join(bounds, on="partition", how="left").select(
+        "partition", _col("_after").fill_null(-NEVER), _col("_before").fill_null(NEVER)
+    )
+
+
+def _stretches(frame: pl.DataFrame, scopes: pl.DataFrame) -> pl.DataFrame:
+    """The flagged rows within the scopes. A stretch `_run` ends at a time without a flag, and is `open` until then."""
+    moment = pl.struct("partition", "micros").rle_id()
+    frame = frame.with_columns(moment=moment).with_columns(last=_col("moment").max().over("partition"))
+    flagged = frame.filter("flag").join(scopes, on="partition", maintain_order="left")
+    begins = ((_col("moment").diff() > 1) | (_col("partition").diff() != 0)).fill_null(True)
+    return (
+        flagged.filter(_col("micros").is_between("_after", "_before", closed="none"))
+        .with_columns(_run=begins.cum_sum().cast(pl.Int64))
+        .select("partition", "micros", "value", "_run", open=(_col("moment") == _col("last")).any().over("_run"))
+        .unique()
+    )
