@@ -216,9 +216,9 @@ def arrivals(bench, chance):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_every_step_agrees_with_a_plain_model(bench, monkeypatch, case, seed=0):
+def test_every_step_agrees_with_a_plain_model(bench, monkeypatch, case):
     keys, model = CASES[case]
-    chance = random.Random(f"{case} {seed}")
+    chance = random.Random(f"{case} 1")
     if chance.random() < 0.5:
         monkeypatch.setattr(periodic, "_BATCH_ROWS", 25)
         monkeypatch.setattr(periodic, "_BATCH_WINDOWS", 20)
@@ -252,6 +252,11 @@ def windows_of(bench, trigger, *times):
 def test_windows_follow_the_local_calendar(bench, keys, time, expected):
     found = windows_of(bench, sliding(keys), time)
     assert found == [tuple(parse_instant(bound, BERLIN) for bound in window) for window in expected]
+
+
+def test_trigger_times_that_a_short_month_merges_give_one_result(bench):
+    trigger = sliding('every = "1d", interval = "1mo"') + 'window = { start = "-1h" }'
+    assert len(windows_of(bench, trigger, "2026-02-27T23:30")) == 1
 
 
 def test_heavy_overlap_after_a_long_silence(bench):

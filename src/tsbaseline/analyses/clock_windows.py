@@ -146,7 +146,9 @@ class ListedWindows(ClockWindows):
 
     def _ending(self, after: Instant, through: Instant) -> dict[Instant, Window]:
         near = self._near(after - self.reach, through - self.reach) if after < through else {}
-        return {tick: window for tick, window in near.items() if after < window.end <= through}
+        # A month after 30 and after 31 January is the same day, which must not give one window twice.
+        ticks = {window: tick for tick, window in near.items() if max(after, window.start) < window.end <= through}
+        return {tick: window for window, tick in ticks.items()}
 
     def _next_to_end(self, after: Instant) -> list[Window]:
         surely = self.grid.next_after(after - self.reach + self.slack)
