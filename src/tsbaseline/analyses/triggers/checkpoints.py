@@ -105,6 +105,9 @@ class Checkpoints:
                 f"DELETE FROM {self.heads} WHERE {among(new, partition)}; INSERT INTO {self.heads} BY NAME FROM {new}"
             )
 
+    def count(self) -> int:
+        return int(self._store.value(f"SELECT count(*) FROM {self.heads}"))
+
     def save(self) -> None:
         self._store.add(self._table, f"SELECT {identifiers(self._columns)} FROM {self.heads} WHERE NOT _saved")
         self._store.db.execute(f"UPDATE {self.heads} SET _saved = true WHERE NOT _saved")

@@ -114,7 +114,7 @@ class Firing:
         if self.kept is None or changes.since is None:
             return due
         # Another cut of rows that already have their results would count them twice.
-        superseded = "_wend < _kept OR _wend = _kept AND _wstart < _wend"
+        superseded = "_wend < _kept OR _wend = _kept AND NOT (_resumes AND _wstart = _wend AND _skip + _trail > 0)"
         if cutter.closes_by_clock:
             superseded += f" OR _wstart <= _kept AND _fires_at < {timestamp(changes.since.horizon)}"
         same = matching(cutter.source.partition, "due", "kept")

@@ -25,6 +25,9 @@ from tsbaseline.store.sqltext import identifier
 _SAVED_BEFORE_END = {0, 1, 4, 16, 64, 256, 1024}
 # Up to this many, taking all heads along costs less than finding those that a slice has rows for.
 MOST_IDLE_HEADS = 250_000
+# Every cut has some work for each head, so with many heads several slices are cut together.
+HEADS_PER_SLICE = 25_000
+_MOST_TOGETHER = 3
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ class Recutting(Trigger):
 
     def _run_up(self, changes: Changes, checkpoints: Checkpoints, changed: str) -> None:
         with checkpoints.taken_back(changed) as spans:
-            slices = self._slices(changes, spans)
+            _, slices = self._slices(changes, spans)
             for part in slices:
                 with self._cut(part.rows, checkpoints, None) as cut:
                     checkpoints.advance(cut.tails, cut.windows)
@@ -95,22 +98,27 @@ class Recutting(Trigger):
     ) -> Iterator[Batch]:
         source = self.source
         spans = changed and f"(SELECT *, _from AS _after, 'infinity'::TIMESTAMPTZ AS _before FROM {changed})"
-        slices = self._slices(changes, spans)
+        reread, slices = self._slices(changes, spans)
         with Firing.started(self._cutter, changes, state, checkpoints.heads, changed) as firing:
             if changed and not slices:
                 with self._cut(no_rows(source.types(source.columns)), checkpoints, checkpoints.heads) as cut:
                     yield from firing.batches(cut, None)
-            for done, part in enumerate(slices, 1):
-                is_last = done == len(slices)
+            done = 0
+            while done < len(slices):
+                left = len(slices) - done
+                taken = max(1, min(left - 1, _MOST_TOGETHER, checkpoints.count() // HEADS_PER_SLICE))
+                together = Range(source.time, slices[done].start, slices[done + taken - 1].end)
+                is_last = taken == left
                 # Partitions without rows in a slice may wait for the last one.
-                with self._cut(part.rows, checkpoints, checkpoints.heads if is_last else None) as cut:
-                    yield from firing.batches(cut, None if is_last else part.end)
+                with self._cut(reread.rows(together), checkpoints, checkpoints.heads if is_last else None) as cut:
+                    yield from firing.batches(cut, None if is_last else together.end)
                     checkpoints.advance(cut.tails, cut.windows)
-                if len(slices) - done in _SAVED_BEFORE_END:
+                if any(left - taken <= before_end < left for before_end in _SAVED_BEFORE_END):
                     checkpoints.save()
+                done += taken
                 changes.progress(source.definition.name, done, len(slices))
 
-    def _slices(self, changes: Changes, spans: str | None) -> list[Slice]:
+    def _slices(self, changes: Changes, spans: str | None) -> tuple[Changes, list[Slice]]:
         source = self.source
         extent: tuple[Range, ...] = ()
         if spans:
@@ -118,18 +126,18 @@ class Recutting(Trigger):
                 f"SELECT count(*), epoch_us(min(_after)), epoch_us(max(_before)) FROM {spans}"
             )
             if not count:
-                return []
+                return changes, []
             extent = (Range(source.time, start, end),)
         given = {field.name: getattr(changes, field.name) for field in fields(Changes)}
         reread = _Reread(**given | {"since": None, "progress": no_progress}, spans=spans, extent=extent)
-        return list(reread.slices(source.time))
+        return reread, list(reread.slices(source.time))
 
     @contextmanager
     def _cut(self, rows: str, checkpoints: Checkpoints, heads: str | None) -> Iterator[Cut]:
         """Cut `rows` after `heads`; by default, at least those of the partitions that have rows."""
         cutter, store, partition = self._cutter, self.source.store, self.source.partition
         with ExitStack() as stack:
-            if heads is None and store.value(f"SELECT count(*) FROM {checkpoints.heads}") > MOST_IDLE_HEADS:
+            if heads is None and checkpoints.count() > MOST_IDLE_HEADS:
                 heads = stack.enter_context(store.scratch(f"FROM {checkpoints.heads} WHERE {among(rows, partition)}"))
             heads = heads or checkpoints.heads
             numbered = stack.enter_context(store.scratch(cutter.numbered(rows, heads)))
