@@ -94,7 +94,8 @@ class Checkpoints:
             FROM {tails} tail LEFT JOIN (SELECT DISTINCT {keys} _number, _first, _saved FROM {self.heads}) head
             ON {matching(partition, "tail", "head")} WHERE tail._first IS NOT NULL"""
         twins = f"""FROM {windows} closed SEMI JOIN (FROM {windows} WHERE _open AND _skip > 0) open
-            ON {matching([*partition, "_wstart", "_wend"], "closed", "open")} WHERE NOT _open AND {cutter.counts()}"""
+            ON {matching([*partition, "_wstart", "_wend"], "closed", "open")}
+            WHERE NOT _open AND {cutter.counts()} AND {cutter.ends_as_it_is}"""
         with self._store.scratch(
             f"""SELECT moved.*, {leading(cutter.memory)} _wstart, _fires_at, _open, _n0, _skip, _seen - _n1 AS _trail,
                 false AS _saved

@@ -9,8 +9,9 @@ import re
 from tsbaseline.analyses.relations import no_rows, shown_columns
 from tsbaseline.analyses.source import Source
 from tsbaseline.analyses.statements import enclosed
-from tsbaseline.analyses.triggers.cutting import Cutter, by_content, later, latest, layered
+from tsbaseline.analyses.triggers.cutting import by_content, later
 from tsbaseline.analyses.triggers.interface import Trigger
+from tsbaseline.analyses.triggers.marking import Marker, latest, layered
 from tsbaseline.analyses.triggers.recutting import Recutting
 from tsbaseline.config.triggers import EventTrigger
 
@@ -36,10 +37,11 @@ def _condition(source: Source, key: str, text: str) -> tuple[Source, str]:
     return source.reading(statement.columns), f"coalesce({value}, false)"
 
 
-class Events(Cutter):
+class Events(Marker):
     def __init__(self, source: Source, opens: str, closes: str, settings: EventTrigger) -> None:
         super().__init__(source, by_content(source))
         self._opens, self._closes, self._hold, self.true_for = opens, closes, settings.hold, settings.true_for
+        self.ends_as_it_is = source.definition.options.early is not None
 
     def marked(self, rows: str, heads: str) -> str:
         judged = f"(SELECT *, {self._opens} AS _opens, {self._closes} AS _closes FROM {rows})"

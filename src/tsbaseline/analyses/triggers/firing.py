@@ -20,12 +20,13 @@ _MOST_PARTS = 16
 
 @dataclass(frozen=True)
 class Cut:
-    """Scratch tables, as `Cutter` describes them."""
+    """Relations, as `Cutter` describes them."""
 
     heads: str
     numbered: str
     tails: str
     windows: str
+    edges: str
 
 
 @dataclass(frozen=True)
@@ -66,13 +67,13 @@ class Firing:
         """`end` is where the slice ends if another follows."""
         cutter, source = self.cutter, self.cutter.source
         self._note_size(cut)
-        due = self._due(cut, end)
+        due = self._due(cut, cut.windows, end)
         # A session that is open at the end of a slice must wait for the next, although it has a trigger time.
         fires = "_fires" if end is None else "if(_open, NULL, _fires)"
         own_rows = f"""SELECT {identifiers(source.columns)}, _run, {fires} AS _fires
             FROM {cutter.members(cut.numbered)} WHERE NOT _seed"""
         with (
-            source.store.scratch(self._begun_before(cut, due)) as resumed,
+            source.store.scratch(self._begun_before(cut, self._due(cut, cut.edges, end))) as resumed,
             source.store.scratch(self._scopes(cut, end)) as scopes,
         ):
             for ends in self._ends(scopes, end):
@@ -101,14 +102,14 @@ class Firing:
             f"_fires_at < {timestamp(self.changes.clock.horizon)} AND {cutter.counts()} AND {within}",
         )
 
-    def _due(self, cut: Cut, end: Instant | None) -> str:
+    def _due(self, cut: Cut, windows: str, end: Instant | None) -> str:
         """The windows to compute. Those that are provisional have no `_fires_at`."""
         cutter, changes, keys = self.cutter, self.changes, self.cutter.partition
         fired = "NOT _open" if end is not None else f"coalesce(_fires_at < {timestamp(changes.clock.horizon)}, false)"
         shows_open = end is None and cutter.source.definition.options.early is not None
         due = f"""(SELECT {keys} _run, _wstart, _wend, if({fired}, _fires_at, NULL) AS _fires_at,
                 _resumes, _skip, 0 AS _trail
-            FROM {cut.windows} WHERE if({fired}, {cutter.counts()}, {shows_open})
+            FROM {windows} WHERE if({fired}, {cutter.counts()}, {shows_open})
             UNION ALL SELECT {keys} -1 - _trail, _wstart, _last, _fires_at, true, _skip, _trail
             FROM {cut.heads} WHERE NOT _open)"""
         if self.kept is None or changes.since is None:
@@ -129,7 +130,7 @@ class Firing:
     def _scopes(self, cut: Cut, end: Instant | None) -> str:
         """A partition's results that end at `_from` or later are replaced, as are those of its head."""
         source, keys = self.cutter.source, self.cutter.partition
-        heads = f"SELECT {keys} _last, min(_wstart) AS _wstart FROM {cut.heads}"
+        heads = f"SELECT {keys} _last, min(if({self.cutter.ends_as_it_is}, _wstart, NULL)) AS _wstart FROM {cut.heads}"
         if self.changed is None:
             return f"SELECT *, NULL::TIMESTAMPTZ AS _from FROM ({heads} WHERE NOT _open GROUP BY ALL)"
         changed = self.changed
@@ -175,13 +176,12 @@ class Firing:
     def _note_size(self, cut: Cut) -> None:
         state = self.state
         first, last, rows = self.cutter.source.store.row(
-            f"SELECT epoch_us(min(_first)), epoch_us(max(_last)), (SELECT count(*) FROM {cut.numbered}) FROM {cut.tails}"
+            f"""SELECT epoch_us(min(_first)), epoch_us(max(_last)), (SELECT count(*) FROM {cut.numbered})
+            FROM {cut.tails}"""
         )
         if first is not None:
-            state["oldest"], state["newest"] = (
-                min(first, state.get("oldest", first)),
-                max(last, state.get("newest", last)),
-            )
+            state["oldest"] = min(first, state.get("oldest", first))
+            state["newest"] = max(last, state.get("newest", last))
             state["rows"] = state.get("rows", 0) + rows
 
     def _stretches(self, spans: str) -> list[tuple[Instant, Instant]]:

@@ -89,7 +89,7 @@ class Recutting(Trigger):
             _, slices = self._slices(changes, spans)
             for part in slices:
                 with self._cut(part.rows, checkpoints, None) as cut:
-                    checkpoints.advance(cut.tails, cut.windows)
+                    checkpoints.advance(cut.tails, cut.edges)
         if slices:
             checkpoints.save()
 
@@ -112,7 +112,7 @@ class Recutting(Trigger):
                 # Partitions without rows in a slice may wait for the last one.
                 with self._cut(reread.rows(together), checkpoints, checkpoints.heads if is_last else None) as cut:
                     yield from firing.batches(cut, None if is_last else together.end)
-                    checkpoints.advance(cut.tails, cut.windows)
+                    checkpoints.advance(cut.tails, cut.edges)
                 if any(left - taken <= before_end < left for before_end in _SAVED_BEFORE_END):
                     checkpoints.save()
                 done += taken
@@ -142,5 +142,6 @@ class Recutting(Trigger):
             heads = heads or checkpoints.heads
             numbered = stack.enter_context(store.scratch(cutter.numbered(rows, heads)))
             tails = stack.enter_context(store.scratch(cutter.tails(numbered)))
-            windows = stack.enter_context(store.scratch(cutter.windows(numbered, tails, heads)))
-            yield Cut(heads, numbered, tails, windows)
+            windows, cheaper = cutter.windows(numbered, tails, heads), cutter.edges(numbered, tails, heads)
+            edges = stack.enter_context(store.scratch(cheaper or windows))
+            yield Cut(heads, numbered, tails, f"({windows})" if cheaper else edges, edges)

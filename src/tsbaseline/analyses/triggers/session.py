@@ -1,8 +1,9 @@
 """`session`: rows with no more than `gap` between them. It fires once `gap` has passed without a row."""
 
 from tsbaseline.analyses.source import Source
-from tsbaseline.analyses.triggers.cutting import Cutter, later, layered
+from tsbaseline.analyses.triggers.cutting import later
 from tsbaseline.analyses.triggers.interface import Trigger
+from tsbaseline.analyses.triggers.marking import Marker, layered
 from tsbaseline.analyses.triggers.recutting import Recutting
 from tsbaseline.config.triggers import SessionTrigger
 from tsbaseline.schedule.durations import Duration
@@ -12,7 +13,7 @@ def build(source: Source, settings: SessionTrigger) -> Trigger:
     return Recutting(Sessions(source, settings.gap))
 
 
-class Sessions(Cutter):
+class Sessions(Marker):
     closes_by_clock = True
 
     def __init__(self, source: Source, gap: Duration) -> None:

@@ -1,8 +1,8 @@
 """`state`: a run of rows with one value in a column. It fires when a row has another."""
 
 from tsbaseline.analyses.source import Source
-from tsbaseline.analyses.triggers.cutting import Cutter, layered
 from tsbaseline.analyses.triggers.interface import Trigger
+from tsbaseline.analyses.triggers.marking import Marker, layered
 from tsbaseline.analyses.triggers.recutting import Recutting
 from tsbaseline.config.triggers import StateTrigger
 from tsbaseline.schedule.durations import Duration
@@ -16,7 +16,7 @@ def build(source: Source, settings: StateTrigger) -> Trigger:
     return Recutting(States(source, column, settings.true_for))
 
 
-class States(Cutter):
+class States(Marker):
     def __init__(self, source: Source, column: str, true_for: Duration) -> None:
         self._column, self.true_for = identifier(column), true_for
         super().__init__(source.keeping(f"{self._column} IS NOT NULL"), [column])
