@@ -8,7 +8,7 @@ from itertools import groupby
 import pytest
 
 from tsbaseline.analyses import changes
-from tsbaseline.analyses.triggers import firing
+from tsbaseline.analyses.triggers import firing, recutting
 from tsbaseline.schedule.instants import SECOND
 
 # A window is its rows and whether it has closed. A row is (ts, id, host, v, recorded_at).
@@ -59,6 +59,7 @@ TRIGGERS = [
     EVENT | {"true_for": 1},
     EVENT | {"hold": 2},
     {"kind": "session", "gap": 2},
+    {"kind": "session", "gap": 1},
     {"kind": "count", "rows": 3, "columns": ["v"]},
     {"kind": "count", "rows": 4, "every": 1},
     {"kind": "count", "rows": 2, "every": 3},
@@ -107,13 +108,15 @@ def crash_during_a_step(bench, now, chance, monkeypatch):
     bench.restart()
 
 
-@pytest.mark.parametrize("seed", range(2 * len(TRIGGERS)))
+@pytest.mark.parametrize("seed", range(len(TRIGGERS)))
 def test_any_arrival_gives_the_models_windows(bench, monkeypatch, seed):
     chance, trigger = random.Random(seed), TRIGGERS[seed % len(TRIGGERS)]
-    partitioned, early = chance.random() < 0.7, seed // len(TRIGGERS) % 2 == 1
+    partitioned, early = chance.random() < 0.7, seed % 2 == 1
     if chance.random() < 0.5:
-        monkeypatch.setattr(changes, "BATCH_ROWS", 12)
+        monkeypatch.setattr(changes, "BATCH_ROWS", 7)
         monkeypatch.setattr(firing, "FAR_ROWS", 5)
+        monkeypatch.setattr(recutting, "MOST_IDLE_HEADS", chance.choice([0, 9]))
+        monkeypatch.setattr(recutting, "HEADS_PER_SLICE", chance.choice([1, 9]))
     configure(bench, trigger, partitioned, early)
 
     def row(second, number):
@@ -126,10 +129,12 @@ def test_any_arrival_gives_the_models_windows(bench, monkeypatch, seed):
             recorded_at,
         )
 
-    rows, now = {}, 0
+    rows, now, coarse = {}, 0, chance.choice([1, 3])
     for step in range(5):
-        length = chance.choice([3, 8, 16])
-        new = [row(now + chance.randrange(length + 2), step * 100 + number) for number in range(length)]
+        length = chance.choice([3, 8, 16]) if step else 20
+        new = [
+            row(now + chance.randrange(length + 2) // coarse * coarse, step * 100 + number) for number in range(length)
+        ]
         now += length + chance.choice([0, 0, 4])
         if rows and chance.random() < 0.6:
             old = chance.sample(list(rows.values()), 3)

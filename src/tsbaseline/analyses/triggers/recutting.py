@@ -7,7 +7,7 @@ stored results. A window's rows from before the checkpoint are read only when it
 
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from tsbaseline.analyses.changes import Changes, Slice
@@ -128,8 +128,7 @@ class Recutting(Trigger):
             if not count:
                 return changes, []
             extent = (Range(source.time, start, end),)
-        given = {field.name: getattr(changes, field.name) for field in fields(Changes)}
-        reread = _Reread(**given | {"since": None, "progress": no_progress}, spans=spans, extent=extent)
+        reread = _Reread(source, changes.clock, None, 0, None, True, no_progress, spans=spans, extent=extent)
         return reread, list(reread.slices(source.time))
 
     @contextmanager
