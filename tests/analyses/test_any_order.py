@@ -71,7 +71,7 @@ def periodic(windows, empty=False, wait=0, with_limits=False, partitioned=True):
                 values = [v for ts, v in so_far if ts >= start]
                 if fires + wait <= until and (values or (empty and so_far)):
                     seen = sum(at <= fires for at in limits) if with_limits else 0
-                    found.append((end, host, sum(v or 0 for v in values) + 1000 * len(values) + 100 * seen))
+                    found.append((fires, host, sum(v or 0 for v in values) + 1000 * len(values) + 100 * seen))
         return found
 
     return model

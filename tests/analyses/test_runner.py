@@ -237,3 +237,22 @@ def test_the_examples_run(bench, file, table, columns, last):
         bench.write("task_runs", [run | {"task": "t", "status": status, "kind": "scheduled", "attempt": 1}])
     bench.advance(2 * DAY + 2 * HOUR)
     assert last in bench.rows(table, columns)
+
+
+def test_an_interrupted_attempt_leaves_no_result_beyond_a_shorter_retry(bench, monkeypatch):
+    bench.configure(
+        """[analyses.daily]
+        source = "metrics"
+        trigger = { kind = "periodic", every = "1d" }
+        sql = "SELECT sum(v) AS total FROM window_rows"
+        """
+    )
+    bench.metrics(("2026-01-01T05:00", 1, "a", 1), ("2026-01-03T05:00", 2, "a", 2))
+    bench.advance("2026-01-02")
+    with monkeypatch.context() as broken:
+        broken.setattr("tsbaseline.analyses.step._due_at", lambda *_: int("interrupted"))
+        assert "daily" in bench.attempt("2026-01-05").failures
+    bench.store.remove("metrics", where="id = 2")
+    bench.advance("2026-01-03")
+    bench.advance("2026-01-05")
+    assert bench.rows("daily", "total") == [(1,)]

@@ -117,7 +117,7 @@ def test_rows_from_later_change_nothing_said_before(replay, tmp_path, seed):
     then, later = replay.step(until, world.reported_by(until)).everything(), in_one_go(world, tmp_path)
     later["baseline_status"] = [row for row in later["baseline_status"] if row[0] <= until]
     later["events"] = [
-        row if row[8] is not None and row[8] <= until else (*row[:7], "new", None, row[9])
+        row if row[8] is not None and row[8] <= until else (*row[:7], "new", None, *row[9:])
         for row in later["events"]
         if row[1] <= until
     ]

@@ -24,6 +24,8 @@ class Bookmark:
     redo_from: Instant | None = None
     # The columns of the output that tell its partitions apart.
     partition: list[str] = field(default_factory=list)
+    # The last write of the output. A later one is from an attempt that failed.
+    output_seq: int = 0
 
     def is_idle(self, store: Store, until: Instant) -> bool:
         unchanged = all(store.last_seq(name) == seq for name, seq in self.seqs.items())

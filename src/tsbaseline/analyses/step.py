@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import closing
 from copy import deepcopy
+from dataclasses import replace
 
 from tsbaseline.analyses.bookmarks import Bookmark, bookmark_of, forget
 from tsbaseline.analyses.changes import Changes, first_unready
@@ -43,7 +44,7 @@ def output_table(query: Query) -> Table:
 def advance(store: Store, definition: Definition, until: Instant, progress: Progress) -> int:
     """Returns how many rows of the output changed."""
     bookmark = bookmark_of(store, definition)
-    if bookmark and bookmark.is_idle(store, until):
+    if bookmark and bookmark.is_idle(store, until) and bookmark.output_seq == store.last_seq(definition.output):
         return 0
     query = bind(store, definition, store.tables)
     if query is None:
@@ -60,6 +61,10 @@ def advance(store: Store, definition: Definition, until: Instant, progress: Prog
     clock, state = changes.clock, deepcopy(bookmark.state) if bookmark else {}
     if bookmark and clock.horizon < bookmark.horizon:
         written += store.remove(table.name, Range("window_end", clock.horizon + 1))
+    elif bookmark and bookmark.output_seq != store.last_seq(table.name):
+        # That attempt may have gone further than this one will.
+        final = "NOT provisional" if definition.options.early else "true"
+        written += store.remove(table.name, Range("window_end", clock.horizon + 1), where=final)
     with guarded(store, definition), closing(trigger.batches(changes, state)) as batches:
         for batch in batches:
             with query.results(batch) as new:
@@ -70,7 +75,7 @@ def advance(store: Store, definition: Definition, until: Instant, progress: Prog
     due_at = _due_at(trigger, clock, trigger.fires_next(clock.horizon, state))
     partition = list(trigger.source.partition)
     reached = Bookmark(definition.fingerprint, seqs, clock.until, clock.horizon, due_at, state, partition=partition)
-    reached.save(store, definition.name)
+    replace(reached, output_seq=store.last_seq(table.name)).save(store, definition.name)
     return written
 
 
