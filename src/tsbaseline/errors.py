@@ -24,6 +24,14 @@ class StoreBusy(StoreError):
     """Another process holds the store; trying again can help."""
 
 
+class StoreUnavailable(StoreError):
+    """The server did not answer in time; doing the same again can help, and does no harm."""
+
+
+class StoreOutdated(StoreError):
+    """An earlier release wrote the store, and it must be opened for writing once."""
+
+
 class QueryError(TsbaselineError):
     """A user's SQL failed."""
 

@@ -40,6 +40,7 @@ class Analysis(Section):
     empty: bool = False
     recalculate: bool = True
     fill_from: str | datetime | date | None = None
+    engine: Literal["local", "tdengine"] = "local"
     timeout: PositiveSpan | None = None
     event: EventRule | None = None
 

@@ -97,6 +97,8 @@ def _describe(fault: ErrorDetails, overridden: Mapping[KeyPath, str], file: str)
         problem = f"{given!r} is not one of {expected}{did_you_mean(given, expected.split(chr(39))[1::2])}"
     elif fault["type"] in ("model_type", "dict_type", "model_attributes_type"):
         problem = "expected a table of keys"
+    elif path[0] == "store" and path[-1] in ("url", "password"):
+        problem = "expected text in quotes"
     elif fault["type"] == "tuple_type":
         problem = f"expected a list, not {fault['input']!r}"
     else:

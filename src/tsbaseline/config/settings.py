@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, PrivateAttr
+from pydantic import AfterValidator, Field, PrivateAttr, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from tsbaseline.config.analyses import Analysis
 from tsbaseline.config.baselines import Baseline, Task
 from tsbaseline.config.elements import Element, Hierarchy
-from tsbaseline.config.fields import Names, Offset, Section, ZoneName
+from tsbaseline.config.fields import Names, Offset, PositiveSpan, Section, Span, Text, ZoneName
 from tsbaseline.schedule.durations import Duration
 from tsbaseline.schedule.instants import HOUR, MINUTE, SECOND
 
@@ -28,13 +28,19 @@ def _sound(elements: dict[str, Element]) -> dict[str, Element]:
 
 
 class StoreSettings(Section):
-    url: str = "duckdb:///tsbaseline.duckdb"
+    url: str = Field(default="duckdb:///tsbaseline.duckdb", repr=False)
+    password: SecretStr | None = None
+    timeout: PositiveSpan = Duration(micros=30 * SECOND)
     memory_limit: str | None = None
 
 
 class TableSettings(Section):
     time: str = "ts"
     key: Names | None = None
+    retention: PositiveSpan | None = None
+    # A supertable that other programs write, as NAME or DATABASE.NAME, and how late its rows may come.
+    external: Text | None = None
+    look_back: Span = Duration(micros=HOUR)
     # The columns that name elements, outermost first.
     elements: Names = ()
 

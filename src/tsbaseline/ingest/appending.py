@@ -24,7 +24,7 @@ def append(job: Job, table: Table, spool: Spool, source: int) -> int:
     store = job.store
     before = Range(SEQ, None, store.last_seq(table.name) + 1)
     repeated: list[int] = []
-    if store.value(f"SELECT 1 FROM {store.scan(table.name, spool.span(source), columns=[SEQ])} LIMIT 1"):
+    if store.holds_rows(table.name, [spool.span(source)]):
         found, all_stored = _found_again(store, table, spool, source)
         if all_stored:
             return 0

@@ -8,8 +8,9 @@ from contextlib import closing, contextmanager
 import duckdb
 
 from tsbaseline.config.settings import Settings
-from tsbaseline.errors import StoreBusy
+from tsbaseline.errors import StoreBusy, StoreOutdated
 from tsbaseline.progress import Progress
+from tsbaseline.schedule.instants import SECOND
 from tsbaseline.store import Store, open_store
 
 _WAITING = "Waiting for another process to release the store"
@@ -44,7 +45,7 @@ class StoreAccess:
     def _open_for_reading(self) -> Store:
         try:
             return self._open_when_free(read_only=True)
-        except duckdb.Error:
+        except (duckdb.Error, StoreOutdated):
             # An earlier release wrote it, and opening has tables to add.
             self._open_when_free(read_only=False).close()
             return self._open_when_free(read_only=True)
@@ -73,4 +74,6 @@ class StoreAccess:
             timezone=settings.timezone,
             read_only=read_only,
             memory_limit=settings.store.memory_limit,
+            password=settings.store.password.get_secret_value() if settings.store.password else None,
+            timeout_s=settings.store.timeout.about / SECOND,
         )

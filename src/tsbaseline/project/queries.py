@@ -60,7 +60,7 @@ def user_query(store: Store, sql: str) -> Iterator[UserQuery]:
     source = f"FROM ({_without_semicolons(sql)}\n)"
     with ExitStack() as stack:
         try:
-            db = stack.enter_context(store.query(f"{source} LIMIT 0"))
+            db = stack.enter_context(store.query(f"{source} LIMIT 0", to_read=source))
         except QueryError:
             # The query alone gives the error in the user's own text.
             with store.query(sql) as result:

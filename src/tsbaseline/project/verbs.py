@@ -56,7 +56,7 @@ class Project:
             self.settings = settings_from(config)
         else:
             self.settings = load_settings(None if config is None else Path(config))
-        self._progress = progress or no_progress
+        self._progress, self._lock_wait_s = progress or no_progress, lock_wait_s
         self._access = StoreAccess(self.settings, lock_wait_s, self._progress)
 
     def __enter__(self) -> Self:
@@ -124,7 +124,7 @@ class Project:
         from tsbaseline.project.running import run_until
 
         first, last = (None if time is None else self._instant(time) for time in (start, until))
-        with self._access.opened(read_only=False) as store:
+        with self._access.opened(read_only=False) as store, store.exclusively("running the engine", self._lock_wait_s):
             now = _now()
             return run_until(store, self.settings, now if last is None else last, first, now, self._progress)
 

@@ -6,19 +6,18 @@ query by name are views in `main`. No table has a primary key: on large tables i
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from tsbaseline.errors import ConfigError, StoreBusy, StoreError
-from tsbaseline.resources import SQL_FOLDER
+from tsbaseline.errors import StoreBusy, StoreError
+from tsbaseline.schedule.instants import Instant
 from tsbaseline.store.protocol import REMOVED_SEQ, SEQ, Range, Table, within
 from tsbaseline.store.sqltext import identifier, identifiers, literal, same
-from tsbaseline.store.tables import VIEWS
-from tsbaseline.store.workspace import open_workspace, read_only_query
+from tsbaseline.store.workspace import define_views, open_workspace, read_only_query
 
 _STORED, _REMOVED = "tsb_stored", "tsb_removed"
 _MARKS = "tsb_meta.marks"
@@ -34,8 +33,6 @@ class DuckDBBackend:
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
             self.db = open_workspace(path, timezone=timezone, read_only=read_only, memory_limit=memory_limit)
-        except (duckdb.ParserException, duckdb.InvalidInputException) as error:
-            raise ConfigError(f"store.memory_limit: {error}") from None
         except (duckdb.Error, OSError) as error:
             if "Could not set lock" in str(error):
                 raise StoreBusy(f"{path} is in use by another process; try again when that has ended") from None
@@ -60,15 +57,7 @@ class DuckDBBackend:
                     self.db.execute(f"ALTER TABLE {schema}.{name} ADD COLUMN {identifier(column)} {kind}")
                 elif kind != before.columns[column]:
                     self.db.execute(f"ALTER TABLE {schema}.{name} ALTER COLUMN {identifier(column)} TYPE {kind}")
-        if table.owner and table.name.startswith("_"):
-            # The product's own working state is not for users to query.
-            return
-        shown = identifiers(column for column in table.columns if not column.startswith("_"))
-        verb = "CREATE OR REPLACE" if before else "CREATE"
-        self.db.execute(f"{verb} VIEW main.{name} AS SELECT {shown} FROM {_STORED}.{name}")
-        for view in (view for view, source in VIEWS.items() if source == table.name):
-            text = (SQL_FOLDER / "views" / f"{view}.sql").read_text(encoding="utf-8")
-            self.db.execute(f"CREATE OR REPLACE VIEW main.{view} AS {text}")
+        define_views(self.db, table, f"{_STORED}.{name}", replace=before is not None)
 
     def drop(self, table: Table) -> None:
         name = identifier(table.name)
@@ -77,6 +66,9 @@ class DuckDBBackend:
     def scan(self, table: Table, columns: Sequence[str], ranges: Sequence[Range], *, removed: bool) -> str:
         source = f"{_REMOVED if removed else _STORED}.{identifier(table.name)}"
         return f"(SELECT {identifiers(columns)} FROM {source} WHERE {within(ranges)})"
+
+    def has_rows(self, table: Table, ranges: Sequence[Range]) -> bool:
+        return bool(self.db.execute(f"FROM {self.scan(table, [SEQ], ranges, removed=False)} LIMIT 1").fetchall())
 
     def apply(self, table: Table, seq: int, *, add: str | None, retire: str | None, ranges: Sequence[Range]) -> int:
         name = identifier(table.name)
@@ -93,8 +85,20 @@ class DuckDBBackend:
         inserted = self.db.execute(f"INSERT INTO {_STORED}.{name} BY NAME SELECT *, {seq} AS {SEQ} FROM {add}")
         return int(inserted.fetchall()[0][0])
 
+    def restore(self, table: Table, rows: str, *, removed: bool, after: int) -> None:
+        self.db.execute(f"INSERT INTO {_REMOVED if removed else _STORED}.{identifier(table.name)} BY NAME FROM {rows}")
+
+    def expire(self, table: Table, before: Instant) -> None:
+        for schema in (_STORED, _REMOVED):
+            self.db.execute(
+                f"DELETE FROM {schema}.{identifier(table.name)} WHERE {Range(table.time, end=before).sql()}"
+            )
+
     def read_marks(self) -> dict[str, Any]:
         return {name: json.loads(value) for name, value in self.db.execute(f"FROM {_MARKS}").fetchall()}
+
+    def marks_are_stale(self) -> bool:
+        return False
 
     def write_marks(self, marks: Mapping[str, Any]) -> None:
         rows = ", ".join(
@@ -120,6 +124,13 @@ class DuckDBBackend:
             self.db.execute("COMMIT")
         except duckdb.Error as error:
             raise StoreError(f"cannot write {self.path}: {error}") from None
+
+    def exclusively(self, claim: str, wait_s: float) -> AbstractContextManager[None]:
+        # The file's lock keeps every other process out.
+        return nullcontext()
+
+    def prepare(self, sql: str, tables: Mapping[str, Table]) -> None:
+        """All rows are at hand."""
 
     def query(self, sql: str) -> AbstractContextManager[DuckDBPyConnection]:
         return read_only_query(self.db, sql)

@@ -16,7 +16,8 @@ MIGRATIONS: dict[int, Callable[[Backend], None]] = {}
 def bring_up_to_date(backend: Backend) -> None:
     version = backend.read_marks().get(FORMAT_MARK)
     if version is None:
-        backend.write_marks({FORMAT_MARK: FORMAT_VERSION})
+        with backend.atomic():
+            backend.write_marks({FORMAT_MARK: FORMAT_VERSION})
         return
     if version > FORMAT_VERSION:
         raise StoreError(

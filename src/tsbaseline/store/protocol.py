@@ -13,6 +13,10 @@ from tsbaseline.store.sqltext import identifier, timestamp
 # The number of the write that stored a row, and of the write that replaced or removed it.
 SEQ = "_seq"
 REMOVED_SEQ = "_removed_seq"
+# Prefixes of the marks that hold a table's definition, its last write, and the write that last dropped it.
+DEFINITION = "table:"
+LAST_SEQ = "seq:"
+DROPPED_SEQ = "dropped:"
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,10 @@ class Table:
     time: str = "ts"
     key: tuple[str, ...] | None = None
     owner: str | None = None
+
+    @classmethod
+    def from_json(cls, value: Mapping[str, Any]) -> "Table":
+        return cls(**{**value, "key": None if value["key"] is None else tuple(value["key"])})
 
     @property
     def identity(self) -> tuple[str, ...]:
@@ -66,20 +74,40 @@ class Backend(Protocol):
     def scan(self, table: Table, columns: Sequence[str], ranges: Sequence[Range], *, removed: bool) -> str:
         """The current rows within all `ranges`, or those that were replaced or removed."""
 
+    def has_rows(self, table: Table, ranges: Sequence[Range]) -> bool: ...
+
     def apply(self, table: Table, seq: int, *, add: str | None, retire: str | None, ranges: Sequence[Range]) -> int:
         """Move the stored rows `retire`, which lie within `ranges`, to the removed ones; then store `add`.
 
         Returns how many rows were added.
         """
 
+    def restore(self, table: Table, rows: str, *, removed: bool, after: int) -> None:
+        """Store another store's rows with their sequence numbers, `after` as many others of this table.
+
+        Inside `atomic`, doing so again with the same rows and `after` stores nothing twice.
+        """
+
+    def expire(self, table: Table, before: Instant) -> None:
+        """Delete the rows dated before a time, removed ones too, without leaving a record."""
+
     def read_marks(self) -> dict[str, Any]:
         """Small named JSON values: the format version, table definitions, sequence numbers and progress."""
+
+    def marks_are_stale(self) -> bool:
+        """Whether another process has changed a mark since `read_marks`. Known on entering `atomic`."""
 
     def write_marks(self, marks: Mapping[str, Any]) -> None:
         """A value of None removes the mark."""
 
     def atomic(self) -> AbstractContextManager[None]:
         """Group writes where the database can. Callers must not rely on it: they write their progress last."""
+
+    def exclusively(self, claim: str, wait_s: float) -> AbstractContextManager[None]:
+        """No other process holds the same claim meanwhile. A claim completes "another process is ..."."""
+
+    def prepare(self, sql: str, tables: Mapping[str, Table]) -> None:
+        """Have at hand what a user's query will read."""
 
     def query(self, sql: str) -> AbstractContextManager[DuckDBPyConnection]:
         """Run one user's SELECT over the tables and views by their names, unable to write or reach files."""

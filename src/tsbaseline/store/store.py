@@ -10,16 +10,12 @@ from duckdb import DuckDBPyConnection
 
 from tsbaseline.errors import StoreError
 from tsbaseline.store.migrations import bring_up_to_date
-from tsbaseline.store.protocol import REMOVED_SEQ, SEQ, Backend, Range, Table
+from tsbaseline.store.protocol import DEFINITION, DROPPED_SEQ, LAST_SEQ, REMOVED_SEQ, SEQ, Backend, Range, Table
 from tsbaseline.store.sqltext import identifier, same
 from tsbaseline.store.tables import BUILT_IN
 
 if TYPE_CHECKING:
     import polars as pl
-
-_DEFINITION = "table:"
-_LAST_SEQ = "seq:"
-_DROPPED_SEQ = "dropped:"
 
 
 class _Loan:
@@ -59,9 +55,7 @@ class Store:
     def _load(self) -> None:
         self._marks = self.backend.read_marks()
         self.tables: dict[str, Table] = {
-            value["name"]: Table(**value | {"key": None if value["key"] is None else tuple(value["key"])})
-            for name, value in self._marks.items()
-            if name.startswith(_DEFINITION)
+            value["name"]: Table.from_json(value) for name, value in self._marks.items() if name.startswith(DEFINITION)
         }
 
     def mark(self, name: str) -> Any:
@@ -74,40 +68,44 @@ class Store:
         """Values are JSON; None removes a mark."""
         changed = {name: value for name, value in marks.items() if self._marks.get(name) != value}
         if changed:
-            self.backend.write_marks(changed)
+            with self.atomic():
+                self.backend.write_marks(changed)
         for name, value in changed.items():
             if value is None:
-                del self._marks[name]
+                self._marks.pop(name, None)
             else:
                 self._marks[name] = value
 
     def last_seq(self, name: str) -> int:
         """The number of the last write that changed the table; 0 if none has. It never goes back."""
-        return int(self._marks.get(_LAST_SEQ + name, 0))
+        return int(self._marks.get(LAST_SEQ + name, 0))
 
     def dropped_seq(self, name: str) -> int:
         """The number of the write that last dropped the table, removed rows and all; 0 if none has."""
-        return int(self._marks.get(_DROPPED_SEQ + name, 0))
+        return int(self._marks.get(DROPPED_SEQ + name, 0))
 
     def define(self, table: Table) -> Table:
         """Create a table, or add columns to it and change their types. Columns that it has stay."""
-        before = self.tables.get(table.name)
-        if before:
-            if (before.time, before.key) != (table.time, table.key):
-                raise StoreError(f"table {table.name} is stored with time {before.time!r} and key {before.key}")
-            table = replace(table, columns={**before.columns, **table.columns})
-        if table != before:
+        if self._extended(table) != self.tables.get(table.name):
             with self.atomic():
-                self.backend.define(table, before)
-                self.set_marks({_DEFINITION + table.name: asdict(table)})
-                self.tables[table.name] = table
-        return table
+                # Worked out again: another process may have just defined it.
+                extended = self._extended(table)
+                self.backend.define(extended, self.tables.get(table.name))
+                self.set_marks({DEFINITION + table.name: asdict(extended)})
+                self.tables[table.name] = extended
+        return self.tables[table.name]
+
+    def _extended(self, table: Table) -> Table:
+        before = self.tables.get(table.name)
+        if before and (before.time, before.key) != (table.time, table.key):
+            raise StoreError(f"table {table.name} is stored with time {before.time!r} and key {before.key}")
+        return replace(table, columns={**before.columns, **table.columns}) if before else table
 
     def drop(self, name: str) -> None:
         with self.atomic():
             self.backend.drop(self.tables.pop(name))
             seq = self.last_seq(name) + 1
-            self.set_marks({_DEFINITION + name: None, _LAST_SEQ + name: seq, _DROPPED_SEQ + name: seq})
+            self.set_marks({DEFINITION + name: None, LAST_SEQ + name: seq, DROPPED_SEQ + name: seq})
 
     def scan(self, name: str, *ranges: Range, columns: Sequence[str] | None = None, removed: bool = False) -> str:
         """A relation of the rows within all `ranges`. Name the columns you need; `_seq` is one of them.
@@ -178,13 +176,13 @@ class Store:
         retired = int(self.value(f"SELECT count(*) FROM {retire}")) if retire else 0
         added = self.backend.apply(table, seq, add=add, retire=retire if retired else None, ranges=ranges)
         if added or retired:
-            self.set_marks({_LAST_SEQ + table.name: seq})
+            self.set_marks({LAST_SEQ + table.name: seq})
         return max(added, retired)
 
     def holds_rows(self, name: str, ranges: Sequence[Range]) -> bool:
         if not self.last_seq(name):
             return False
-        return not ranges or bool(self.value(f"SELECT 1 FROM {self.scan(name, *ranges, columns=[SEQ])} LIMIT 1"))
+        return not ranges or self.backend.has_rows(self.tables[name], ranges)
 
     @contextmanager
     def atomic(self) -> Iterator[None]:
@@ -195,6 +193,8 @@ class Store:
         self._in_atomic = True
         try:
             with self.backend.atomic():
+                if self.backend.marks_are_stale():
+                    self._load()
                 yield
         except BaseException:
             self._load()
@@ -242,8 +242,20 @@ class Store:
     def value(self, query: str) -> Any:
         return next(iter(self.row(query)), None)
 
-    def query(self, sql: str) -> AbstractContextManager[DuckDBPyConnection]:
-        """A user's read-only query, executed; fetch from the connection inside the `with` block."""
+    @contextmanager
+    def exclusively(self, claim: str, wait_s: float) -> Iterator[None]:
+        """Keep other processes from the same `claim`, which completes "another process is ..."."""
+        with self.backend.exclusively(claim, wait_s):
+            with self.atomic():
+                pass  # Takes in what the last holder wrote.
+            yield
+
+    def query(self, sql: str, *, to_read: str | None = None) -> AbstractContextManager[DuckDBPyConnection]:
+        """A user's read-only query, executed; fetch from the connection inside the `with` block.
+
+        `to_read` is the query whose rows the block will ask for, if `sql` only probes it.
+        """
+        self.backend.prepare(to_read or sql, self.tables)
         return self.backend.query(sql)
 
     def close(self) -> None:

@@ -7,24 +7,47 @@ from pathlib import Path
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from tsbaseline.errors import QueryError
-from tsbaseline.store.sqltext import literal
+from tsbaseline.errors import ConfigError, QueryError
+from tsbaseline.resources import SQL_FOLDER
+from tsbaseline.store.protocol import Table
+from tsbaseline.store.sqltext import identifier, identifiers, literal
+from tsbaseline.store.tables import VIEWS
 
 
 def open_workspace(
-    path: Path | None, *, timezone: str, read_only: bool, memory_limit: str | None
+    path: Path | None, *, timezone: str, read_only: bool, memory_limit: str | None, spill: str | None = None
 ) -> DuckDBPyConnection:
+    """`spill` is the folder for what does not fit in memory; by default it lies beside the file."""
     options: dict[str, str | bool | int | float | list[str]] = {
-        "enable_external_access": False,
+        # The folder cannot be chosen once access is off.
+        **({"temp_directory": spill} if spill else {"enable_external_access": False}),
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "python_enable_replacements": False,
     }
     if memory_limit:
         options["memory_limit"] = memory_limit
-    db = duckdb.connect(path or ":memory:", read_only=read_only, config=options)
+    try:
+        db = duckdb.connect(path or ":memory:", read_only=read_only, config=options)
+    except (duckdb.ParserException, duckdb.InvalidInputException) as error:
+        raise ConfigError(f"store.memory_limit: {error}") from None
+    if spill:
+        db.execute("SET enable_external_access = false")
     db.execute(f"SET TimeZone = {literal(timezone)}; SET enable_progress_bar = false")
     return db
+
+
+def define_views(db: DuckDBPyConnection, table: Table, source: str, *, replace: bool) -> None:
+    """Let users query the rows in `source` by the table's name."""
+    if table.owner and table.name.startswith("_"):
+        # The product's own working state is not for users to query.
+        return
+    shown = identifiers(column for column in table.columns if not column.startswith("_"))
+    verb = "CREATE OR REPLACE" if replace else "CREATE"
+    db.execute(f"{verb} VIEW main.{identifier(table.name)} AS SELECT {shown} FROM {source}")
+    for view in (view for view, of in VIEWS.items() if of == table.name):
+        text = (SQL_FOLDER / "views" / f"{view}.sql").read_text(encoding="utf-8")
+        db.execute(f"CREATE OR REPLACE VIEW main.{view} AS {text}")
 
 
 @contextmanager

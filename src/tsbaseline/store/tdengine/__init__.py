@@ -1,0 +1,1 @@
+"""Rows in a TDengine database, over WebSocket or the native client."""

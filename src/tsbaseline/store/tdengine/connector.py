@@ -1,0 +1,112 @@
+"""The child process in which TDengine's connector runs. It imports nothing of the product, to start quickly.
+
+Both connectors can block for minutes on a server that is down or frozen, and the WebSocket one stops every Python
+thread meanwhile. A process of their own can be timed and killed.
+
+Requests and replies are pickles on standard input and output, between this process and its parent only.
+"""
+
+import faulthandler
+import os
+import pickle
+import re
+import signal
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+from urllib.parse import quote
+
+BLOCK_ROWS = 50_000
+
+
+class WebSocket:
+    def __init__(self, scheme: str, host: str, port: int, user: str, password: str, patience_s: int) -> None:
+        import taosws
+
+        login = f"{quote(user, safe='')}:{quote(password, safe='')}"
+        place = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        options = f"timezone=UTC&conn_retries=0&read_timeout={patience_s}"
+        self.connection = taosws.connect(f"{scheme.removeprefix('taos')}://{login}@{place}/?{options}")
+
+    def query(self, sql: str) -> tuple[list[tuple[str, str]], Iterator[Any]]:
+        result = self.connection.query(sql)
+        return [(field.name(), field.type()) for field in result.fields], iter(result)
+
+
+class Native:
+    def __init__(self, scheme: str, host: str, port: int, user: str, password: str, patience_s: int) -> None:
+        os.environ.setdefault("TAOS_CRASH_REPORTING", "0")
+        import taos
+
+        self.connection = taos.connect(host=host, port=port, user=user, password=password, timezone="UTC")
+        self._error = taos.error.ProgrammingError
+        names = vars(taos.constants.FieldType).items()
+        self._types = {
+            code: name[2:].replace("_", " ") for name, code in names if re.fullmatch(r"C_[A-Z0-9]+(_UNSIGNED)?", name)
+        }
+
+    def query(self, sql: str) -> tuple[list[tuple[str, str]], Iterator[Any]]:
+        result = self.connection.query(sql)
+        fields = [(field.name, self._types.get(field.type, "")) for field in result.fields]
+
+        def rows() -> Iterator[Any]:
+            for block, _ in result.blocks_iter():
+                yield from block
+            # A fetch that fails looks like the end of the rows.
+            if result.errno():
+                raise self._error(result.errstr(), result.errno())
+
+        return fields, rows()
+
+
+def error_code(error: BaseException) -> int:
+    if isinstance(number := getattr(error, "errno", None), int):
+        return number & 0xFFFF
+    found = re.search(r"\[0x([0-9A-Fa-f]{4})\]", str(error))
+    # A broken WebSocket has no code; an error that is not the connector's must not look like one.
+    return int(found[1], 16) if found else 0 if "taos" in type(error).__module__ else -1
+
+
+def main() -> None:
+    # The parent decides what Ctrl-C means, and the native library prints to standard output.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+
+    def reply(*message: Any) -> None:
+        pickle.dump(message, replies, pickle.HIGHEST_PROTOCOL)
+        replies.flush()
+        # Should the parent die while the connector hangs, nothing else would end this process.
+        faulthandler.dump_traceback_later(patience_s, exit=True)
+
+    server: Any = None
+    patience_s = 3600
+    while True:
+        faulthandler.cancel_dump_traceback_later()
+        verb, argument = pickle.load(sys.stdin.buffer)
+        patience_s = argument[-1] if verb == "connect" else patience_s
+        faulthandler.dump_traceback_later(patience_s, exit=True)
+        try:
+            if verb == "connect":
+                server = (Native if argument[0] == "taos" else WebSocket)(*argument)
+                reply("done", None)
+            elif verb == "execute":
+                server.connection.execute(argument)
+                reply("done", None)
+            else:
+                fields, rows = server.query(argument)
+                while block := list(islice(rows, BLOCK_ROWS)):
+                    reply("rows", list(zip(*block, strict=True)))
+                reply("done", fields)
+        except Exception as error:
+            missing = isinstance(error, ImportError) or (server is None and type(error).__name__ == "InterfaceError")
+            reply("missing" if missing else "error", (error_code(error), str(error)))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    finally:
+        # The connectors' own shutdown waits for the server.
+        os._exit(0)

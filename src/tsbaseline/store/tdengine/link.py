@@ -1,0 +1,207 @@
+"""Statements to a TDengine server, each answered or given up within a set time."""
+
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tsbaseline.errors import StoreError, StoreUnavailable
+from tsbaseline.store.tdengine.address import Address
+
+NO_SUCH_TABLE = (0x2603, 0x2662, 0x0362, 0x0618)
+NO_SUCH_DATABASE = (0x0388,)
+ALREADY_THERE = (0x036B, 0x0603, 0x0381)
+# No connection, a closed one, a time-out, and a server that is starting, stopping or electing a leader.
+_PASSING = {
+    0x0000,
+    0x000B,
+    0x0015,
+    0x0018,
+    0x0019,
+    0x0020,
+    0x0023,
+    0x0130,
+    0x0131,
+    0x090C,
+    0x0914,
+    *range(0xE001, 0xE005),
+}
+_WRONG_LOGIN = {0x0357, 0x0351, 0x0003}
+# A statement may take this many times the time-out, as long as the server answers others meanwhile.
+_SLOW_FACTOR = 60
+_PAUSE_S = 0.25
+
+Block = list[tuple[Any, ...]]
+Fields = list[tuple[str, str]]
+T = TypeVar("T")
+
+
+class Refused(StoreError):
+    """The server answered with an error."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class _Lost(Exception):
+    """No answer came; trying again can help."""
+
+
+class _Child:
+    def __init__(self) -> None:
+        script = Path(__file__).with_name("connector.py")
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", str(script)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+        self.replies: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def _read(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as replies, suppress(EOFError, OSError, pickle.UnpicklingError):
+            while True:
+                self.replies.put(pickle.load(replies))
+        self.replies.put(("error", (0, "the connector's process ended")))
+
+    def send(self, verb: str, argument: Any) -> None:
+        assert self._process.stdin
+        with suppress(OSError):
+            pickle.dump((verb, argument), self._process.stdin, pickle.HIGHEST_PROTOCOL)
+            self._process.stdin.flush()
+
+    def end(self) -> None:
+        assert self._process.stdin
+        self._process.kill()
+        self._process.wait()
+        with suppress(OSError):
+            self._process.stdin.close()
+
+
+class Link:
+    """One connection, for one thread at a time. Every statement must be safe to send twice."""
+
+    def __init__(self, address: Address, timeout_s: float) -> None:
+        self.address, self.timeout_s = address, timeout_s
+        self._child: _Child | None = None
+
+    def another(self) -> "Link":
+        return Link(self.address, self.timeout_s)
+
+    def execute(self, sql: str, *, unless: tuple[int, ...] = ()) -> None:
+        """`unless` are error codes that mean the work is done already."""
+        try:
+            self.exchange("execute", sql, list)
+        except Refused as error:
+            if error.code not in unless:
+                raise
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        _, blocks = self.exchange("query", sql, lambda block: list(zip(*block, strict=True)))
+        return [row for block in blocks for row in block]
+
+    def exchange(self, verb: str, sql: str, convert: Callable[[Block], T]) -> tuple[Fields, list[T]]:
+        """The result's fields, and its blocks of columns, each converted as it arrives."""
+        deadline = time.monotonic() + self.timeout_s
+        while True:
+            try:
+                if self._child is None:
+                    self._child = self._connected(deadline)
+                return self._ask(self._child, verb, sql, convert, deadline, patient=True)
+            except Refused:
+                raise
+            except _Lost as lost:
+                self.close()
+                if time.monotonic() + _PAUSE_S >= deadline:
+                    raise StoreUnavailable(
+                        f"{self.address} did not answer within {self.timeout_s:g}s ({lost}); "
+                        "the command is safe to repeat"
+                    ) from None
+                time.sleep(_PAUSE_S)
+            except BaseException:
+                # The rest of this answer would be taken for the next one's.
+                self.close()
+                raise
+
+    def _connected(self, deadline: float) -> _Child:
+        address, child = self.address, _Child()
+        patience_s = int(self.timeout_s * _SLOW_FACTOR) + 1
+        try:
+            login = (address.scheme, address.host, address.port, address.user, address.password, patience_s)
+            self._ask(child, "connect", login, list, deadline)
+        except BaseException:
+            child.end()
+            raise
+        return child
+
+    def _ask(
+        self,
+        child: _Child,
+        verb: str,
+        argument: Any,
+        convert: Callable[[Block], T],
+        deadline: float,
+        patient: bool = False,
+    ) -> tuple[Fields, list[T]]:
+        child.send(verb, argument)
+        blocks: list[T] = []
+        extensions = 0
+        while True:
+            try:
+                # Half of the time is kept for asking whether the server is slow or gone.
+                kind, value = child.replies.get(timeout=max(deadline - time.monotonic(), 0) / (2 if patient else 1))
+            except queue.Empty:
+                extensions += 1
+                if (
+                    not patient
+                    or extensions > _SLOW_FACTOR
+                    or not (self._is_alive(deadline) or not child.replies.empty())
+                ):
+                    raise _Lost("no reply") from None
+                deadline = time.monotonic() + self.timeout_s
+                continue
+            if kind == "done":
+                return value, blocks
+            if kind != "rows":
+                raise self._error(kind, *value)
+            blocks.append(convert(value))
+            deadline = time.monotonic() + self.timeout_s
+
+    def _is_alive(self, deadline: float) -> bool:
+        try:
+            probe = self._connected(deadline)
+        except _Lost:
+            return False
+        try:
+            # `SELECT 1` is answered without the server.
+            return bool(self._ask(probe, "query", "SELECT id FROM information_schema.ins_dnodes", list, deadline))
+        except _Lost:
+            return False
+        except Refused:
+            return True
+        finally:
+            probe.end()
+
+    def _error(self, kind: str, code: int, text: str) -> Exception:
+        text = " ".join(self.address.without_password(text).split())[:400]
+        if kind == "missing":
+            needs = "; taos:// also needs TDengine's client library" if self.address.scheme == "taos" else ""
+            return StoreError(f"the TDengine connector is missing: install tsbaseline with its extra [tdengine]{needs}")
+        if code in _WRONG_LOGIN:
+            return Refused(code, f"{self.address} refused the user {self.address.user!r} or the password")
+        return _Lost(text) if code in _PASSING else Refused(code, f"{self.address}: {text}")
+
+    def close(self) -> None:
+        if self._child:
+            self._child.end()
+            self._child = None

@@ -1,0 +1,109 @@
+"""The part of a supertable that has been read, in a local table. Nothing in it outlives the process."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tsbaseline.schedule.instants import NEVER
+from tsbaseline.store.protocol import Range, within
+from tsbaseline.store.sqltext import identifier, identifiers
+from tsbaseline.store.tdengine.dialect import END_OF_TIME
+from tsbaseline.store.tdengine.session import Session
+from tsbaseline.store.tdengine.supertable import ID, Supertable
+
+
+@dataclass(frozen=True)
+class _Held:
+    """Every row within `bounds` is in the local table, with these columns."""
+
+    bounds: dict[str, tuple[int, int]]
+    columns: frozenset[str]
+
+    def contains(self, bounds: dict[str, tuple[int, int]]) -> bool:
+        return all(
+            name in bounds and start <= bounds[name][0] and bounds[name][1] <= end
+            for name, (start, end) in self.bounds.items()
+        )
+
+    def ranges(self) -> list[Range]:
+        return [
+            Range(name, None if start == -NEVER else start, None if end == NEVER else end)
+            for name, (start, end) in self.bounds.items()
+        ]
+
+
+def bounds_of(ranges: Sequence[Range]) -> dict[str, tuple[int, int]]:
+    bounds: dict[str, tuple[int, int]] = {}
+    for part in (part for part in ranges if part.start is not None or part.end is not None):
+        start, end = bounds.get(part.column, (-NEVER, NEVER))
+        bounds[part.column] = (
+            start if part.start is None else max(start, part.start),
+            end if part.end is None else min(end, part.end),
+        )
+    return bounds
+
+
+class Mirror:
+    def __init__(self, session: Session, supertable: Supertable, name: str) -> None:
+        self._session, self.supertable, self.name = session, supertable, name
+        self._held: list[_Held] = []
+        listed = ", ".join(f"{identifier(column)} {kind}" for column, kind in supertable.columns.items())
+        session.db.execute(f"CREATE OR REPLACE TABLE {name} ({listed})")
+
+    @property
+    def is_in_use(self) -> bool:
+        return bool(self._held)
+
+    def load(self, columns: Sequence[str], ranges: Sequence[Range], *, is_empty: bool = False) -> None:
+        """Fetch what is not here yet. With `is_empty`, the caller knows that the server has no such rows."""
+        supertable, bounds = self.supertable, bounds_of(ranges)
+        time = supertable.table.time
+        if any(start >= end for start, end in bounds.values()):
+            return
+        containing = [held for held in self._held if held.contains(bounds)]
+        have = {time, ID}.union(*(held.columns for held in containing))
+        missing = [name for name in supertable.columns if name in {*columns, *bounds} - have]
+        if containing and not missing:
+            return
+        wanted = _Held(bounds, frozenset(supertable.columns if is_empty else [*have, *missing]))
+        if not is_empty:
+            tests = [supertable.where(wanted.ranges())]
+            for held in self._held:
+                if list(held.bounds) == [time] and held.columns >= wanted.columns:
+                    # The server has no NOT.
+                    (start, end), column = held.bounds[time], supertable.column(time)
+                    tests.append(f"({column} < {start} OR {column} >= {min(end, END_OF_TIME)})")
+            with supertable.fetched(missing, " AND ".join(tests)) as rows:
+                self._merge(rows, missing)
+        self._held = [
+            held for held in self._held if not (wanted.contains(held.bounds) and wanted.columns >= held.columns)
+        ]
+        self._held.append(wanted)
+
+    def _merge(self, rows: str, columns: Sequence[str]) -> None:
+        db = self._session.db
+        if self._held and columns:
+            changes = ", ".join(f"{identifier(name)} = new.{identifier(name)}" for name in columns)
+            db.execute(f"UPDATE {self.name} old SET {changes} FROM {rows} new WHERE old.{ID} = new.{ID}")
+        db.execute(f"INSERT INTO {self.name} BY NAME FROM {rows} ANTI JOIN {self.name} USING ({ID})")
+
+    def add(self, rows: str) -> None:
+        """Whole rows that have been stored. Those outside what has been read are of no use here."""
+        if self._held:
+            self.remove(f"SELECT {ID} FROM {rows}")
+            read = " OR ".join(f"({within(held.ranges())})" for held in self._held)
+            self._session.db.execute(
+                f"INSERT INTO {self.name} SELECT {identifiers(self.supertable.columns)} FROM {rows} WHERE {read}"
+            )
+
+    def remove(self, ids: str) -> None:
+        if self._held:
+            self._session.db.execute(f"DELETE FROM {self.name} WHERE {ID} IN ({ids})")
+
+    def redefined(self, supertable: Supertable) -> None:
+        """The table has new columns or types. Relations that were handed out stay valid."""
+        before, self.supertable = self.supertable.columns, supertable
+        order = ", ".join(
+            f"CAST({identifier(name) if name in before else 'NULL'} AS {kind}) AS {identifier(name)}"
+            for name, kind in supertable.columns.items()
+        )
+        self._session.db.execute(f"CREATE OR REPLACE TABLE {self.name} AS SELECT {order} FROM {self.name}")

@@ -1,0 +1,127 @@
+"""One database on the server, beside the local DuckDB in which its rows are worked on."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+from duckdb import DuckDBPyConnection
+
+from tsbaseline.errors import StoreError
+from tsbaseline.schedule.instants import DAY
+from tsbaseline.store.tdengine.dialect import quoted, text
+from tsbaseline.store.tdengine.link import ALREADY_THERE, NO_SUCH_TABLE, Block, Link, Refused
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# Microseconds, no expiry (the longest that the server allows), and an fsync before each write is answered.
+_DURABLE = "PRECISION 'us' KEEP 365000d DURATION 30d WAL_LEVEL 2 WAL_FSYNC_PERIOD 0"
+_CONNECTIONS = 3
+
+
+class Session:
+    def __init__(self, link: Link, db: DuckDBPyConnection) -> None:
+        self.link, self.db = link, db
+        self._more_links: list[Link] = []
+        self._names = count()
+        self.keeps = 0
+
+    def find_database(self, *, create: bool) -> bool:
+        """Whether the database is there."""
+        address = self.link.address
+        query = (
+            f"SELECT `precision`, `keep` FROM information_schema.ins_databases WHERE name = {text(address.database)}"
+        )
+        found = self.link.rows(query)
+        if create and not found:
+            self.link.execute(
+                f"CREATE DATABASE IF NOT EXISTS {quoted(address.database)} {_DURABLE}", unless=ALREADY_THERE
+            )
+            found = self.link.rows(query)
+        for precision, keep in found:
+            if precision != "us":
+                raise StoreError(
+                    f"database {address.database} keeps times in {precision}, and tsbaseline needs us; "
+                    "name a database that does not exist yet, and it is made"
+                )
+            longest = keep.split(",")[-1]
+            self.keeps = int(longest[:-1]) * DAY // {"d": 1, "h": 24, "m": 1440}[longest[-1]]
+        return bool(found)
+
+    def qualified(self, name: str) -> str:
+        return f"{quoted(self.link.address.database)}.{quoted(name)}"
+
+    def described(self, name: str) -> dict[str, tuple[str, int]]:
+        """The type and width of each column of a table; empty if there is none."""
+        try:
+            return {
+                column: (kind, width) for column, kind, width, *_ in self.link.rows(f"DESCRIBE {self.qualified(name)}")
+            }
+        except Refused as error:
+            if error.code not in NO_SUCH_TABLE:
+                raise
+            return {}
+
+    def frame(self, sql: str, types: Mapping[str, str]) -> "pl.DataFrame":
+        """`types` names the result's columns, with their TDengine types. Times must be cast to BIGINT."""
+        import polars as pl
+
+        kinds: dict[str, Any] = {"DOUBLE": pl.Float64, "BOOL": pl.Boolean, "VARCHAR": pl.String}
+        schema = {name: kinds.get(kind, pl.Int64) for name, kind in types.items()}
+
+        def convert(block: Block) -> pl.DataFrame:
+            return pl.DataFrame(
+                [pl.Series(name, values, schema[name]) for name, values in zip(schema, block, strict=True)]
+            )
+
+        _, blocks = self.link.exchange("query", sql, convert)
+        return pl.concat(blocks) if blocks else pl.DataFrame(schema=schema)
+
+    def execute_all(self, statements: Sequence[str]) -> None:
+        """In any order. Several connections keep the client's parser and the server busy at once."""
+        if len(statements) < 2 * _CONNECTIONS:
+            for statement in statements:
+                self.link.execute(statement)
+            return
+        self._more_links = self._more_links or [self.link.another() for _ in range(_CONNECTIONS - 1)]
+        waiting = deque(statements)
+
+        def work(link: Link) -> None:
+            try:
+                with suppress(IndexError):
+                    while True:
+                        link.execute(waiting.popleft())
+            finally:
+                waiting.clear()
+
+        with ThreadPoolExecutor(_CONNECTIONS) as threads:
+            try:
+                list(threads.map(work, [self.link, *self._more_links]))
+            finally:
+                waiting.clear()
+
+    @contextmanager
+    def kept(self, query: str, **frames: "pl.DataFrame") -> Iterator[str]:
+        """A local table of the rows of `query`, which may read `frames` by their names."""
+        name = f"_remote_{next(self._names)}"
+        for frame_name, frame in frames.items():
+            self.db.register(frame_name, frame)
+        try:
+            self.db.execute(f"CREATE TEMP TABLE {name} AS {query}")
+        finally:
+            for frame_name in frames:
+                self.db.unregister(frame_name)
+        try:
+            yield name
+        finally:
+            self.db.execute(f"DROP TABLE {name}")
+
+    def value(self, query: str) -> Any:
+        return self.db.execute(query).fetchall()[0][0]
+
+    def close(self) -> None:
+        for link in (self.link, *self._more_links):
+            link.close()
