@@ -7,7 +7,7 @@ import pytest
 from tsbaseline.errors import QueryError, StoreError
 from tsbaseline.schedule.instants import SECOND
 from tsbaseline.store import Range, Table, migrations, open_store
-from tsbaseline.store.sqltext import literal, timestamp
+from tsbaseline.store.sqltext import identifier, literal, timestamp
 from tsbaseline.store.tables import TIME
 
 T0 = 1_767_225_600 * SECOND
@@ -134,3 +134,100 @@ def test_an_older_format_is_migrated_and_a_newer_one_refused(store_url, tmp_path
         store.close()
     with pytest.raises(StoreError, match="upgrade tsbaseline"):
         open_store(store_url, folder=tmp_path)
+
+
+def reopened(store, store_url, tmp_path):
+    """So that what is read comes from the database, and not from anything kept in this process."""
+    store.close()
+    return open_store(store_url, folder=tmp_path)
+
+
+ODD_VALUES = {
+    "VARCHAR": ["repeat('长', 30000) || 'end'", "'a' || chr(0) || 'b'", "'line' || chr(10) || '\\n\\%\\'", "''"],
+    "DOUBLE": ["'nan'", "'inf'", "'-inf'", "1e-320", "0.1", "1.7976931348623157e308"],
+    "FLOAT": ["0.1"],
+    "BIGINT": ["9223372036854775807", "-9223372036854775808"],
+    "HUGEINT": ["5", "170141183460469231731687303715884105727"],
+    "DECIMAL(10,2)": ["1.25"],
+    "DECIMAL(38,10)": ["'1234567890123456789012345678.0123456789'"],
+    "BOOLEAN": ["true", "false"],
+    TIME: ["'0800-01-01 00:00:00.000001+00'", "'9999-01-01 00:00:00+00'", "'infinity'"],
+    "DATE": ["'2026-03-01'"],
+    "INTERVAL": ["'1 month 2 days 3 microseconds'"],
+    "VARCHAR[]": ["['a, b', 'it''s', NULL, 'NULL', '[']"],
+    "STRUCT(a INTEGER, b VARCHAR)": ["{'a': 1, 'b': '}'}"],
+    "BLOB": ["'\\x00\\xFF'"],
+}
+
+
+def test_values_of_every_type_and_any_column_name_come_back_exactly(store, store_url, tmp_path):
+    names = ["state", "Mixed Case", "a.b", "back`tick", "任务", "x" * 200, "tbname", "_wstart"]
+    names += [f"c{number}" for number in range(len(ODD_VALUES) - len(names))]
+    columns = dict(zip(names, ODD_VALUES, strict=True))
+    store.define(Table("Odd.Name", {"ts": TIME, **columns}))
+    query = " UNION ALL ".join(
+        f"SELECT {timestamp(T0 + row)} AS ts, "
+        + ", ".join(
+            f"CAST({[*ODD_VALUES[kind], *['NULL'] * 7][row]} AS {kind}) AS {identifier(name)}"
+            for name, kind in columns.items()
+        )
+        for row in range(7)
+    )
+    store.write("Odd.Name", query)
+    store = reopened(store, store_url, tmp_path)
+    as_text = "SELECT COLUMNS(*)::VARCHAR FROM ({}) ORDER BY 1".format
+    stored = store.scan("Odd.Name", columns=["ts", *columns])
+    assert store.db.execute(as_text(stored)).fetchall() == store.db.execute(as_text(query)).fetchall()
+    store.close()
+
+
+def test_a_column_widens_with_its_values(store, store_url, tmp_path):
+    store.define(Table("load", COLUMNS | {"cpu": "BIGINT"}, key=("host",)))
+    store.write("load", rows((0, "a", 1), (1, "b", 2)))
+    store.write("load", rows((1, "b", 3)))
+    store.define(KEYED)
+    store.write("load", rows((2, "c", 0.5)))
+    store = reopened(store, store_url, tmp_path)
+    assert (held(store), held(store, removed=True)) == ([(0, "a", 1), (1, "b", 3), (2, "c", 0.5)], [(1, "b", 2)])
+    store.define(Table("load", {"cpu": "VARCHAR"}, key=("host",)))
+    store = reopened(store, store_url, tmp_path)
+    assert [cpu for *_, cpu in held(store)] == ["1.0", "3.0", "0.5"]
+    store.close()
+
+
+def test_removing_a_row_spares_others_of_its_time_and_rows_without_one(store, store_url, tmp_path):
+    store.define(UNKEYED)
+    store.write("load", rows((0, "a", 1), (0, "b", 2), (1, "a", 3)) + " UNION ALL SELECT NULL, 'a', 4")
+    assert store.remove("load", Range("ts", T0), where="host = 'a'") == 2
+    store = reopened(store, store_url, tmp_path)
+    assert held(store) == [(0, "b", 2), (None, "a", 4)]
+    assert held(store, Range("ts", T0)) == [(0, "b", 2)]
+    store.close()
+
+
+def test_a_relation_shows_later_writes(store):
+    store.define(KEYED)
+    relation = store.scan("load", Range("ts", T0), columns=["cpu"])
+    store.write("load", rows((0, "a", 1), (-5, "a", 7)))
+    store.write("load", rows((0, "a", 2)))
+    assert store.db.execute(f"FROM {relation}").fetchall() == [(2,)]
+
+
+def test_a_dropped_table_can_be_made_again_in_another_shape(store, store_url, tmp_path):
+    store.define(KEYED)
+    store.write("load", rows((0, "a", 1)))
+    store.write("load", rows((0, "a", 2)))
+    store.drop("load")
+    store.define(UNKEYED)
+    store.write("load", rows((1, "b", 2)))
+    store = reopened(store, store_url, tmp_path)
+    assert (held(store), held(store, removed=True)) == ([(1, "b", 2)], [])
+    store.close()
+
+
+def test_a_long_mark_is_kept_whole(store, store_url, tmp_path):
+    mark = {"tasks": [f"task '{number}' \\ 任务" for number in range(5000)]}
+    store.set_marks({"n" * 600: mark})
+    store = reopened(store, store_url, tmp_path)
+    assert store.mark("n" * 600) == mark
+    store.close()

@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 from tsbaseline.errors import StoreError, StoreOutdated
 from tsbaseline.schedule.instants import Instant
 from tsbaseline.store.protocol import DEFINITION, DROPPED_SEQ, LAST_SEQ, REMOVED_SEQ, SEQ, Range, Table, within
-from tsbaseline.store.sqltext import identifiers, same
+from tsbaseline.store.sqltext import identifier, identifiers, same
 from tsbaseline.store.tdengine import leases, long_values, marks, writing
 from tsbaseline.store.tdengine.dialect import short_hash
 from tsbaseline.store.tdengine.leases import Leases
@@ -21,7 +21,7 @@ from tsbaseline.store.tdengine.marks import Marks
 from tsbaseline.store.tdengine.mirror import Mirror, bounds_of
 from tsbaseline.store.tdengine.needs import needs_of
 from tsbaseline.store.tdengine.session import Session
-from tsbaseline.store.tdengine.supertable import OLD_ID, Supertable
+from tsbaseline.store.tdengine.supertable import ID, OLD_ID, RETURNS, Supertable
 from tsbaseline.store.workspace import define_views, open_workspace, read_only_query
 
 # What the holder of the write lease is in the middle of: the next holder completes it.
