@@ -29,14 +29,17 @@ def open_store(
         from tsbaseline.store.tdengine.address import Address
         from tsbaseline.store.tdengine.backend import NoDatabase, TDengineBackend
         from tsbaseline.store.tdengine.link import Link
+        from tsbaseline.store.tdengine.session import Session
 
         link = Link(Address.parse(url, password), timeout_s)
         try:
-            return Store(TDengineBackend(link, timezone=timezone, read_only=read_only, memory_limit=memory_limit))
+            backend = TDengineBackend(link, timezone=timezone, read_only=read_only, memory_limit=memory_limit)
         except NoDatabase:
             # As with a file, reading makes nothing, and an absent store reads as an empty one.
-            path, read_only = None, False
-    elif scheme == "duckdb" and rest.startswith("/") and rest != "/":
+            empty = DuckDBBackend(None, timezone=timezone, read_only=False, memory_limit=memory_limit)
+            return Store(empty, Session(link, empty.db))
+        return Store(backend, backend.session)
+    if scheme == "duckdb" and rest.startswith("/") and rest != "/":
         path = None if rest == "/:memory:" else folder / Path(rest[1:]).expanduser()
     else:
         raise ConfigError(

@@ -17,6 +17,9 @@ from tsbaseline.store.tables import BUILT_IN
 if TYPE_CHECKING:
     import polars as pl
 
+    from tsbaseline.store.tdengine.remote import RemoteTable
+    from tsbaseline.store.tdengine.session import Session
+
 
 class _Loan:
     """DuckDB holds what it was lent until the transaction ends. Lent through this, the rows can be taken back."""
@@ -37,8 +40,8 @@ class _Loan:
 class Store:
     """Queries passed in, and relations handed out, are SQL text for `db`, a DuckDB connection."""
 
-    def __init__(self, backend: Backend) -> None:
-        self.backend = backend
+    def __init__(self, backend: Backend, server: "Session | None" = None) -> None:
+        self.backend, self.server = backend, server
         self.db: DuckDBPyConnection = backend.db
         self._scratch_names = count()
         self._in_atomic = False
@@ -115,6 +118,17 @@ class Store:
         table = self.tables[name]
         everything = [*table.columns, SEQ, *([REMOVED_SEQ] if removed else [])]
         return self.backend.scan(table, columns or everything, ranges, removed=removed)
+
+    def remote(self, name: str) -> "RemoteTable | None":
+        """The table as TDengine's SQL knows it; None if it is not on a server."""
+        if self.server is None:
+            return None
+        from tsbaseline.store.tdengine.backend import TDengineBackend
+        from tsbaseline.store.tdengine.remote import RemoteTable
+
+        if not isinstance(self.backend, TDengineBackend):
+            return None
+        return RemoteTable.own(self.server, self.backend.mirror(self.tables[name]).supertable)
 
     def write(self, name: str, query: str, *ranges: Range, replacing: str | None = None) -> int:
         """Store the rows of `query`, matched to columns by name, and return how many rows changed.
@@ -260,3 +274,5 @@ class Store:
 
     def close(self) -> None:
         self.backend.close()
+        if self.server:
+            self.server.close()
