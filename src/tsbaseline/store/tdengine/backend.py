@@ -13,7 +13,7 @@ from tsbaseline.errors import StoreError, StoreOutdated
 from tsbaseline.schedule.instants import Instant
 from tsbaseline.store.protocol import DEFINITION, DROPPED_SEQ, LAST_SEQ, REMOVED_SEQ, SEQ, Range, Table, within
 from tsbaseline.store.sqltext import identifier, identifiers, same
-from tsbaseline.store.tdengine import leases, long_values, marks, writing
+from tsbaseline.store.tdengine import leases, long_values, marks, spans, writing
 from tsbaseline.store.tdengine.dialect import short_hash
 from tsbaseline.store.tdengine.leases import Leases
 from tsbaseline.store.tdengine.link import ALREADY_THERE, Link
@@ -24,8 +24,10 @@ from tsbaseline.store.tdengine.session import Session
 from tsbaseline.store.tdengine.supertable import ID, OLD_ID, RETURNS, Supertable
 from tsbaseline.store.workspace import define_views, open_workspace, read_only_query
 
+_OWN = "tdengine:"
 # What the holder of the write lease is in the middle of: the next holder completes it.
-_UNDER_WAY = "tdengine:under way"
+_UNDER_WAY = _OWN + "under way"
+_SPANS = _OWN + "spans:"
 _WRITING = "writing"
 
 
@@ -74,6 +76,15 @@ class TDengineBackend:
     def _last_seq(self, name: str) -> int:
         return int(self._marks.values.get(LAST_SEQ + name, 0))
 
+    def _spans(self, table: Table) -> spans.Spans:
+        return list(self._marks.values.get(_SPANS + table.name, []))
+
+    def _touched_since(self, table: Table, seq: int) -> list[Range]:
+        known = self._spans(table)
+        # A copy or a drop moves the sequence number without leaving a span.
+        is_current = known and known[-1][1] >= self._last_seq(table.name)
+        return spans.touched_since(known, seq, table.time) if is_current else []
+
     def define(self, table: Table, before: Table | None) -> None:
         current, removed = (self.mirror(table, removed=old).supertable for old in (False, True))
         self.write_marks({_UNDER_WAY: {"define": asdict(table)} if before else None})
@@ -97,8 +108,16 @@ class TDengineBackend:
 
     def scan(self, table: Table, columns: Sequence[str], ranges: Sequence[Range], *, removed: bool) -> str:
         mirror, last_seq = self.mirror(table, removed=removed), self._last_seq(table.name)
-        after_last_write = any(bounds_of(ranges).get(name, (1, 0))[0] > last_seq for name in (SEQ, REMOVED_SEQ))
-        mirror.load(columns, ranges, is_empty=after_last_write or (removed and not mirror.supertable.described))
+        number = REMOVED_SEQ if removed else SEQ
+        since = bounds_of(ranges).get(number, (1, 0))[0]
+        if since > last_seq or (removed and not mirror.supertable.described):
+            mirror.load(columns, ranges, is_empty=True)
+        elif since > 1 and (touched := self._touched_since(table, since)):
+            mirror.load(columns, [*ranges, *touched])
+            # Writes to come may lie anywhere.
+            mirror.load(columns, [*ranges, Range(number, last_seq + 1)], is_empty=True)
+        else:
+            mirror.load(columns, ranges)
         return f"(SELECT {identifiers(columns)} FROM {mirror.name} WHERE {within(ranges)})"
 
     def has_rows(self, table: Table, ranges: Sequence[Range]) -> bool:
@@ -116,7 +135,8 @@ class TDengineBackend:
             write = stack.enter_context(writing.planned(session, current.supertable, seq, add, retire))
             if write.added or retire:
                 current.supertable.check_times(write.stored, time.time_ns() // 1000)
-                self.write_marks({_UNDER_WAY: {"table": table.name, "seq": seq}})
+                touched = spans.extended(self._spans(table), seq, *write.extent(session, current.supertable))
+                self.write_marks({_SPANS + table.name: touched, _UNDER_WAY: {"table": table.name, "seq": seq}})
                 write.send(current.supertable, removed.supertable)
                 if write.removed:
                     current.remove(f"SELECT {OLD_ID} FROM {write.removed}")
@@ -145,7 +165,7 @@ class TDengineBackend:
 
     def read_marks(self) -> dict[str, Any]:
         self._changed_elsewhere = False
-        return {name: value for name, value in self._marks.values.items() if name != _UNDER_WAY}
+        return {name: value for name, value in self._marks.values.items() if not name.startswith(_OWN)}
 
     def marks_are_stale(self) -> bool:
         return self._changed_elsewhere
@@ -187,15 +207,16 @@ class TDengineBackend:
                 self._forget(name)
             elif LAST_SEQ + name in before or DEFINITION + name in before:
                 since = int(before.get(LAST_SEQ + name, self._last_seq(name)) or 0) + 1
+                touched = self._touched_since(table, since)
                 current, removed = self.mirror(table), self.mirror(table, removed=True)
                 for mirror in (current, removed):
                     mirror.supertable.describe_again()
                 if (current.is_in_use or removed.is_in_use) and removed.supertable.described:
-                    with removed.supertable.fetched_whole(Range(REMOVED_SEQ, since)) as entries:
+                    with removed.supertable.fetched_whole(Range(REMOVED_SEQ, since), *touched) as entries:
                         current.remove(f"SELECT {OLD_ID} FROM {entries}")
                         removed.add(entries)
                 if current.is_in_use:
-                    with current.supertable.fetched_whole(Range(SEQ, since)) as rows:
+                    with current.supertable.fetched_whole(Range(SEQ, since), *touched) as rows:
                         current.add(rows)
 
     def _complete_interrupted(self) -> None:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from tsbaseline.schedule.instants import NEVER
 from tsbaseline.store.protocol import Range, within
 from tsbaseline.store.sqltext import identifier, identifiers
-from tsbaseline.store.tdengine.dialect import END_OF_TIME
 from tsbaseline.store.tdengine.session import Session
 from tsbaseline.store.tdengine.supertable import ID, Supertable
+
+# Each makes the next query's condition longer.
+_MOST_OVERLAPS = 8
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,10 @@ class _Held:
             name in bounds and start <= bounds[name][0] and bounds[name][1] <= end
             for name, (start, end) in self.bounds.items()
         )
+
+    def overlaps(self, other: "_Held") -> bool:
+        shared = ((self.bounds[name], other.bounds[name]) for name in self.bounds.keys() & other.bounds.keys())
+        return all(max(own[0], theirs[0]) < min(own[1], theirs[1]) for own, theirs in shared)
 
     def ranges(self) -> list[Range]:
         return [
@@ -56,35 +62,44 @@ class Mirror:
     def load(self, columns: Sequence[str], ranges: Sequence[Range], *, is_empty: bool = False) -> None:
         """Fetch what is not here yet. With `is_empty`, the caller knows that the server has no such rows."""
         supertable, bounds = self.supertable, bounds_of(ranges)
-        time = supertable.table.time
         if any(start >= end for start, end in bounds.values()):
             return
         containing = [held for held in self._held if held.contains(bounds)]
-        have = {time, ID}.union(*(held.columns for held in containing))
+        have = {supertable.table.time, ID}.union(*(held.columns for held in containing))
         missing = [name for name in supertable.columns if name in {*columns, *bounds} - have]
         if containing and not missing:
             return
         wanted = _Held(bounds, frozenset(supertable.columns if is_empty else [*have, *missing]))
         if not is_empty:
-            tests = [supertable.where(wanted.ranges())]
-            for held in self._held:
-                if list(held.bounds) == [time] and held.columns >= wanted.columns:
-                    # The server has no NOT.
-                    (start, end), column = held.bounds[time], supertable.column(time)
-                    tests.append(f"({column} < {start} OR {column} >= {min(end, END_OF_TIME)})")
-            with supertable.fetched(missing, " AND ".join(tests)) as rows:
-                self._merge(rows, missing)
+            self._fetch(wanted, missing, [held for held in self._held if held not in containing])
         self._held = [
             held for held in self._held if not (wanted.contains(held.bounds) and wanted.columns >= held.columns)
         ]
         self._held.append(wanted)
 
-    def _merge(self, rows: str, columns: Sequence[str]) -> None:
+    def _fetch(self, wanted: _Held, columns: list[str], others: list[_Held]) -> None:
+        """Of the rows that `others` hold, only the columns that they lack."""
+        supertable = self.supertable
+        tests = [supertable.where(wanted.ranges())]
+        overlapping = [held for held in others if held.overlaps(wanted) and held.columns.intersection(columns)]
+        for held in sorted(overlapping[-_MOST_OVERLAPS:], key=lambda held: len(set(columns) - held.columns)):
+            lacking = [name for name in columns if name not in held.columns]
+            if 2 * len(lacking) > len(columns):
+                break
+            if lacking:
+                self._merge(lacking, [*tests, supertable.where(held.ranges())])
+            tests.append(supertable.outside(held.ranges()))
+        self._merge(columns, tests)
+
+    def _merge(self, columns: Sequence[str], tests: Sequence[str]) -> None:
         db = self._session.db
-        if self._held and columns:
-            changes = ", ".join(f"{identifier(name)} = new.{identifier(name)}" for name in columns)
-            db.execute(f"UPDATE {self.name} old SET {changes} FROM {rows} new WHERE old.{ID} = new.{ID}")
-        db.execute(f"INSERT INTO {self.name} BY NAME FROM {rows} ANTI JOIN {self.name} USING ({ID})")
+        with self.supertable.fetched(columns, " AND ".join(tests)) as rows:
+            if not self._session.value(f"SELECT count(*) FROM {rows}"):
+                return
+            if self._held and columns:
+                changes = ", ".join(f"{identifier(name)} = new.{identifier(name)}" for name in columns)
+                db.execute(f"UPDATE {self.name} old SET {changes} FROM {rows} new WHERE old.{ID} = new.{ID}")
+            db.execute(f"INSERT INTO {self.name} BY NAME FROM {rows} ANTI JOIN {self.name} USING ({ID})")
 
     def add(self, rows: str) -> None:
         """Whole rows that have been stored. Those outside what has been read are of no use here."""

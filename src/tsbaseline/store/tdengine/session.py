@@ -1,10 +1,10 @@
 """One database on the server, beside the local DuckDB in which its rows are worked on."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from itertools import count
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import chain, count, islice
 from typing import TYPE_CHECKING, Any
 
 from duckdb import DuckDBPyConnection
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # Microseconds, no expiry (the longest that the server allows), and an fsync before each write is answered.
 _DURABLE = "PRECISION 'us' KEEP 365000d DURATION 30d WAL_LEVEL 2 WAL_FSYNC_PERIOD 0"
 _CONNECTIONS = 3
+_STATEMENTS_AHEAD = 16
 
 
 class Session:
@@ -80,28 +81,35 @@ class Session:
         _, blocks = self.link.exchange("query", sql, convert)
         return pl.concat(blocks) if blocks else pl.DataFrame(schema=schema)
 
-    def execute_all(self, statements: Sequence[str]) -> None:
-        """In any order. Several connections keep the client's parser and the server busy at once."""
-        if len(statements) < 2 * _CONNECTIONS:
-            for statement in statements:
+    def execute_all(self, statements: Iterable[str]) -> None:
+        """In any order. With several connections, making, parsing and storing the statements overlap."""
+        rest = iter(statements)
+        first = list(islice(rest, 2 * _CONNECTIONS))
+        if len(first) < 2 * _CONNECTIONS:
+            for statement in first:
                 self.link.execute(statement)
             return
         self._more_links = self._more_links or [self.link.another() for _ in range(_CONNECTIONS - 1)]
-        waiting = deque(statements)
+        idle = deque([self.link, *self._more_links])
 
-        def work(link: Link) -> None:
+        def send(statement: str) -> None:
+            link = idle.pop()
             try:
-                with suppress(IndexError):
-                    while True:
-                        link.execute(waiting.popleft())
+                link.execute(statement)
             finally:
-                waiting.clear()
+                idle.append(link)
 
-        with ThreadPoolExecutor(_CONNECTIONS) as threads:
-            try:
-                list(threads.map(work, [self.link, *self._more_links]))
-            finally:
-                waiting.clear()
+        threads = ThreadPoolExecutor(_CONNECTIONS)
+        under_way: deque[Future[None]] = deque()
+        try:
+            for statement in chain(first, rest):
+                under_way.append(threads.submit(send, statement))
+                if len(under_way) > _STATEMENTS_AHEAD:
+                    under_way.popleft().result()
+            for each in under_way:
+                each.result()
+        finally:
+            threads.shutdown(cancel_futures=True)
 
     @contextmanager
     def kept(self, query: str, **frames: "pl.DataFrame") -> Iterator[str]:

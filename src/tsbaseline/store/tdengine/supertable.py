@@ -9,6 +9,7 @@ among the long values, to which `_spill` refers.
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
+from itertools import pairwise
 
 from tsbaseline.errors import InputError, StoreError
 from tsbaseline.schedule.instants import DAY, to_datetime
@@ -27,7 +28,7 @@ BUCKET = f"((({ID} >> 32) + (({ID} & 4294967295) >> 14)) % 8)"
 _NARROWEST, _WIDEST, _ROW_BYTES = 32, 4096, 48_000
 # A statement may have 1 MB, and escaping can double a row.
 _STATEMENT_BYTES = 900_000
-_ROWS_AT_ONCE = 500_000
+_ROWS_AT_ONCE = 1 << 17
 
 
 class Supertable:
@@ -113,6 +114,10 @@ class Supertable:
             limits = ((">=", start), ("<", end))
             tests += [f"{self.column(part.column)} {test} {bound}" for test, bound in limits if bound is not None]
         return " AND ".join(tests) or "1 = 1"
+
+    def outside(self, ranges: Sequence[Range]) -> str:
+        """The opposite of `where`. The server has no NOT, and its planner loses rows on some chains of OR."""
+        return f"CASE WHEN {self.where(ranges)} THEN 0 ELSE 1 END = 1"
 
     def has_rows(self, ranges: Sequence[Range]) -> bool:
         return bool(self._session.link.rows(f"SELECT `{ID}` FROM {self.sql} WHERE {self.where(ranges)} LIMIT 1"))
@@ -220,16 +225,19 @@ class Supertable:
         order = [quoted(name) for name in self.described if quoted(name) in texts]
         row = "concat('(', " + ", ',', ".join(texts[name] for name in order) + ", ')')"
         listed = "" if len(order) == len(self.described) - 1 else f"({','.join(order)})"
-        for start in range(0, session.value(f"SELECT count(*) FROM {rows}"), _ROWS_AT_ONCE):
-            part = f"{rows} WHERE rowid >= {start} AND rowid < {start + _ROWS_AT_ONCE}"
-            frame = session.db.sql(f"SELECT {BUCKET} AS bucket, {row} AS text FROM {part}").pl()
-            statements = []
-            for (bucket,), own in sorted(frame.partition_by("bucket", as_dict=True).items()):
-                head = f"INSERT INTO {self._child(bucket)} USING {self.sql} TAGS ({bucket}) {listed} VALUES "
-                number = (pl.col("text").str.len_bytes().cast(pl.Int64).cum_sum() // _STATEMENT_BYTES).alias("number")
-                joined = own.group_by(number, maintain_order=True).agg(pl.col("text").str.join(""))
-                statements += [head + values for values in joined["text"]]
-            session.execute_all(statements)
+
+        def statements() -> Iterator[str]:
+            for start in range(0, session.value(f"SELECT count(*) FROM {rows}"), _ROWS_AT_ONCE):
+                part = f"{rows} WHERE rowid >= {start} AND rowid < {start + _ROWS_AT_ONCE}"
+                frame = session.db.sql(f"SELECT {BUCKET} AS bucket, {row} AS text FROM {part}").pl()
+                for (bucket,), own in sorted(frame.partition_by("bucket", as_dict=True).items()):
+                    head = f"INSERT INTO {self._child(bucket)} USING {self.sql} TAGS ({bucket}) {listed} VALUES "
+                    number = own["text"].str.len_bytes().cast(pl.Int64).cum_sum() // _STATEMENT_BYTES
+                    ends = number.rle().struct.field("len").cum_sum()
+                    for first, past in pairwise([0, *ends]):
+                        yield head + own["text"][first:past].str.join("").item()
+
+        session.execute_all(statements())
 
     def _child(self, bucket: int) -> str:
         return self._session.qualified(f"tsb_{short_hash(self.name)}_{bucket}")

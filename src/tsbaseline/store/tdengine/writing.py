@@ -30,6 +30,14 @@ class Write:
     removed: str | None
     deletions: list[tuple[int, int, int]]
 
+    def extent(self, session: Session, current: Supertable) -> tuple[int, int]:
+        """The first and last time of all the rows that it touches."""
+        times = " UNION ALL ".join(
+            f"SELECT {_micros(current)} AS time FROM {rows}" for rows in (self.stored, self.removed) if rows
+        )
+        first, last = session.value(f"SELECT (min(time), max(time)) FROM ({times})")
+        return first, last
+
     def send(self, current: Supertable, removed: Supertable) -> None:
         if self.removed:
             removed.ensure()
