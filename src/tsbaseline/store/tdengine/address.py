@@ -34,6 +34,8 @@ class Address:
         if not parts.hostname or parts.query or parts.fragment or not re.fullmatch(r"[a-z_][a-z0-9_]{0,63}", database):
             raise mistake
         login = unquote(parts.username or cls.user), password or unquote(parts.password or cls.password)
+        if not "".join(login).isprintable():
+            raise ConfigError("store: the user or the password has a line break or another unprintable character")
         return cls(parts.scheme, parts.hostname, port, database, *login)
 
     def __str__(self) -> str:

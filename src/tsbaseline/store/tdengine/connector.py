@@ -18,6 +18,7 @@ from typing import Any
 from urllib.parse import quote
 
 BLOCK_ROWS = 50_000
+_PR_SET_PDEATHSIG = 1
 
 
 class WebSocket:
@@ -68,7 +69,18 @@ def error_code(error: BaseException) -> int:
     return int(found[1], 16) if found else 0 if "taos" in type(error).__module__ else -1
 
 
+def end_with_parent(parent: int) -> None:
+    """Also while the connector hangs. Elsewhere than on Linux, only the time limit in `main` ends that."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        if os.getppid() != parent:
+            sys.exit()
+
+
 def main() -> None:
+    end_with_parent(int(sys.argv[1]))
     # The parent decides what Ctrl-C means, and the native library prints to standard output.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     replies = os.fdopen(os.dup(1), "wb")
@@ -77,7 +89,6 @@ def main() -> None:
     def reply(*message: Any) -> None:
         pickle.dump(message, replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()
-        # Should the parent die while the connector hangs, nothing else would end this process.
         faulthandler.dump_traceback_later(patience_s, exit=True)
 
     server: Any = None

@@ -1,5 +1,6 @@
 """Statements to a TDengine server, each answered or given up within a set time."""
 
+import os
 import pickle
 import queue
 import subprocess
@@ -7,9 +8,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 from tsbaseline.errors import StoreError, StoreUnavailable
 from tsbaseline.store.tdengine.address import Address
@@ -56,27 +59,34 @@ class _Lost(Exception):
 
 class _Child:
     def __init__(self) -> None:
-        script = Path(__file__).with_name("connector.py")
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", str(script)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        )
         self.replies: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
-        self._reader = threading.Thread(target=self._read, daemon=True)
-        self._reader.start()
+        started: Future[subprocess.Popen[bytes]] = Future()
+        threading.Thread(target=self._start_and_read, args=[started], daemon=True).start()
+        self._process = started.result()
 
-    def _read(self) -> None:
-        assert self._process.stdout
-        with self._process.stdout as replies, suppress(EOFError, OSError, pickle.UnpicklingError):
-            while True:
-                self.replies.put(pickle.load(replies))
-        self.replies.put(("error", (0, "the connector's process ended")))
+    def _start_and_read(self, started: "Future[subprocess.Popen[bytes]]") -> None:
+        """The child ends with the thread that started it, so that must be this one, and not the caller's."""
+        command = [sys.executable, "-P", str(Path(__file__).with_name("connector.py")), str(os.getpid())]
+        try:
+            process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            )
+        except OSError as error:
+            started.set_exception(StoreError(f"cannot start a process for the TDengine connector: {error}"))
+            return
+        started.set_result(process)
+        assert process.stdout
+        try:
+            with process.stdout as replies, suppress(EOFError, OSError, pickle.UnpicklingError):
+                while True:
+                    self.replies.put(pickle.load(replies))
+        finally:
+            self.replies.put(("error", (0, "the connector's process ended")))
 
     def send(self, verb: str, argument: Any) -> None:
         assert self._process.stdin
-        with suppress(OSError):
+        # ValueError: another thread has ended the child. Either way, the reader reports it.
+        with suppress(OSError, ValueError):
             pickle.dump((verb, argument), self._process.stdin, pickle.HIGHEST_PROTOCOL)
             self._process.stdin.flush()
 
@@ -94,9 +104,21 @@ class Link:
     def __init__(self, address: Address, timeout_s: float) -> None:
         self.address, self.timeout_s = address, timeout_s
         self._child: _Child | None = None
+        self._closed = False
+        self._interruptions = 0
+        self._started: WeakSet[_Child] = WeakSet()
+        self._starting = threading.Lock()
+        self._guards: list[Callable[[], None]] = []
 
     def another(self) -> "Link":
-        return Link(self.address, self.timeout_s)
+        link = Link(self.address, self.timeout_s)
+        link._guards = self._guards
+        return link
+
+    def guard_others(self, guard: Callable[[], None]) -> None:
+        """The links related to this one by `another` call `guard` each time before they send a change."""
+        self._guards.append(guard)
+        self._guards = []
 
     def execute(self, sql: str, *, unless: tuple[int, ...] = ()) -> None:
         """`unless` are error codes that mean the work is done already."""
@@ -113,15 +135,19 @@ class Link:
     def exchange(self, verb: str, sql: str, convert: Callable[[Block], T]) -> tuple[Fields, list[T]]:
         """The result's fields, and its blocks of columns, each converted as it arrives."""
         deadline = time.monotonic() + self.timeout_s
+        interruptions = self._interruptions
         while True:
+            if self._closed or self._interruptions != interruptions:
+                raise StoreUnavailable(f"the connection to {self.address} was closed")
             try:
-                if self._child is None:
-                    self._child = self._connected(deadline)
-                return self._ask(self._child, verb, sql, convert, deadline, patient=True)
+                child = self._child = self._child or self._connected(deadline)
+                for guard in self._guards if verb == "execute" else ():
+                    guard()
+                return self._ask(child, verb, sql, convert, deadline, patient=True)
             except Refused:
                 raise
             except _Lost as lost:
-                self.close()
+                self._disconnect()
                 if time.monotonic() + _PAUSE_S >= deadline:
                     raise StoreUnavailable(
                         f"{self.address} did not answer within {self.timeout_s:g}s ({lost}); "
@@ -130,11 +156,16 @@ class Link:
                 time.sleep(_PAUSE_S)
             except BaseException:
                 # The rest of this answer would be taken for the next one's.
-                self.close()
+                self._disconnect()
                 raise
 
     def _connected(self, deadline: float) -> _Child:
-        address, child = self.address, _Child()
+        address = self.address
+        with self._starting:
+            if self._closed:
+                raise _Lost("closed")
+            child = _Child()
+            self._started.add(child)
         patience_s = int(self.timeout_s * _SLOW_FACTOR) + 1
         try:
             login = (address.scheme, address.host, address.port, address.user, address.password, patience_s)
@@ -182,6 +213,8 @@ class Link:
             probe = self._connected(deadline)
         except _Lost:
             return False
+        except Refused:
+            return True
         try:
             # `SELECT 1` is answered without the server.
             return bool(self._ask(probe, "query", "SELECT id FROM information_schema.ins_dnodes", list, deadline))
@@ -201,7 +234,18 @@ class Link:
             return Refused(code, f"{self.address} refused the user {self.address.user!r} or the password")
         return _Lost(text) if code in _PASSING else Refused(code, f"{self.address}: {text}")
 
-    def close(self) -> None:
-        if self._child:
-            self._child.end()
+    def _disconnect(self) -> None:
+        with self._starting:
             self._child = None
+            for child in self._started:
+                child.end()
+
+    def interrupt(self) -> None:
+        """From any thread: make the statement under way give up. Later ones connect again."""
+        self._interruptions += 1
+        self._disconnect()
+
+    def close(self) -> None:
+        """From any thread, and for good."""
+        self._closed = True
+        self._disconnect()
