@@ -1,6 +1,7 @@
 """How far an analysis has come. It is written last, so whatever a crash cuts short is simply done again."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from tsbaseline.analyses.definitions import Definition
@@ -13,7 +14,7 @@ PREFIX = "analysis:"
 @dataclass(frozen=True)
 class Bookmark:
     fingerprint: str
-    # The last write of each table that it reads.
+    # The last write of each table that it reads. An external table has none, and gets the time it was read until.
     seqs: dict[str, int]
     until: Instant
     horizon: Instant
@@ -26,19 +27,29 @@ class Bookmark:
     partition: list[str] = field(default_factory=list)
     # The last write of the output. A later one is from an attempt that failed.
     output_seq: int = 0
+    # Where each external table that it reads lies.
+    locations: dict[str, str] = field(default_factory=dict)
 
     def is_idle(self, store: Store, until: Instant) -> bool:
-        unchanged = all(store.last_seq(name) == seq for name, seq in self.seqs.items())
+        unchanged = all(name not in store.external and store.last_seq(name) == seq for name, seq in self.seqs.items())
         return unchanged and until < self.due_at and self.redo_from is None
 
     def save(self, store: Store, name: str) -> None:
-        store.set_marks({PREFIX + name: asdict(self)})
+        seqs = {table: self.until if table in store.external else seq for table, seq in self.seqs.items()}
+        store.set_marks({PREFIX + name: asdict(replace(self, seqs=seqs, locations=_locations(store, seqs)))})
 
 
 def bookmark_of(store: Store, definition: Definition) -> Bookmark | None:
-    """None if the analysis has not run under this definition."""
+    """None if the analysis has not run under this definition, or ran on other external tables."""
     mark = store.mark(PREFIX + definition.name)
-    return Bookmark(**mark) if mark and mark["fingerprint"] == definition.fingerprint else None
+    if not mark or mark["fingerprint"] != definition.fingerprint:
+        return None
+    bookmark = Bookmark(**mark)
+    return bookmark if bookmark.locations == _locations(store, bookmark.seqs) else None
+
+
+def _locations(store: Store, names: Iterable[str]) -> dict[str, str]:
+    return {name: store.external[name].location for name in names if name in store.external}
 
 
 def forget(store: Store, name: str) -> None:

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from tsbaseline.analyses.look_back import maybe_changed
+from tsbaseline.analyses.relations import no_rows
 from tsbaseline.analyses.source import RECORDED_AT, Clock, Source, is_stamped
 from tsbaseline.progress import Progress
 from tsbaseline.schedule.instants import DAY, NEVER, Instant
-from tsbaseline.store import Range
+from tsbaseline.store import ExternalTable, Range
 from tsbaseline.store.sqltext import identifier
 
 # How many rows are worked on at once. It bounds the memory of a catch-up.
@@ -53,14 +55,18 @@ class Changes:
             return source.ready(self.clock, *ranges)
         horizon = max(self.clock.horizon, self.passed.horizon) if self.passed else self.clock.horizon
         parts = []
-        if self.seq != source.store.last_seq(source.table.name):
-            parts.append(source.written_since(self.seq, Range(source.time, end=horizon), *ranges))
-        if self.passed:
-            parts.append(source.current(Range(source.time, self.since.horizon, horizon), *ranges))
+        if isinstance(source.table, ExternalTable):
+            start = min(self.seq - source.table.look_back, self.since.horizon)
+            parts.append(maybe_changed(source, start, horizon, ranges))
+        else:
+            if self.seq != source.store.last_seq(source.table.name):
+                parts.append(source.written_since(self.seq, Range(source.time, end=horizon), *ranges))
+            if self.passed:
+                parts.append(source.current(Range(source.time, self.since.horizon, horizon), *ranges))
         if self.passed and is_stamped(source.table):
             recorded = Range(RECORDED_AT, self.since.until + 1, self.passed.until + 1)
             parts.append(source.current(Range(source.time, end=self.since.horizon), recorded, *ranges))
-        return f"({' UNION ALL '.join(parts)})" if parts else f"(FROM {source.ready(self.clock, *ranges)} LIMIT 0)"
+        return f"({' UNION ALL '.join(parts)})" if parts else no_rows(source.types(source.columns))
 
     def slices(self, column: str, cut_at: Callable[[Instant], Instant] = int, *, scale: float = 1) -> Iterator[Slice]:
         """The rows in order of a time column, about `scale * BATCH_ROWS` at a time.
@@ -113,11 +119,6 @@ class Changes:
 
 def first_unready(source: Source, clock: Clock) -> tuple[Instant | None, Instant | None]:
     """The earliest time beyond the horizon, and the earliest `recorded_at` still to come."""
-
-    def earliest(column: str, start: Instant) -> str:
-        rows = source.store.scan(source.table.name, Range(column, start), columns=[column])
-        return f"epoch_us((FROM {rows} ORDER BY 1 LIMIT 1))"
-
-    recorded = earliest(RECORDED_AT, clock.until + 1) if is_stamped(source.table) else "NULL"
-    time, recorded_at = source.store.row(f"SELECT {earliest(source.time, clock.horizon)}, {recorded}")
-    return time, recorded_at
+    store, name = source.store, source.table.name
+    recorded_at = store.earliest(name, RECORDED_AT, clock.until + 1) if is_stamped(source.table) else None
+    return store.earliest(name, source.time, clock.horizon), recorded_at

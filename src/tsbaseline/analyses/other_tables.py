@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from tsbaseline.analyses.relations import no_such, shown_columns, spelled, written_since
+from tsbaseline.analyses.relations import no_such, readable, shown_columns, spelled, written_since
 from tsbaseline.analyses.source import RECORDED_AT, is_stamped
 from tsbaseline.analyses.statements import Statement, enclosed
 from tsbaseline.resources import SQL_FOLDER
 from tsbaseline.schedule.instants import NEVER, Instant
-from tsbaseline.store import Store, Table
+from tsbaseline.store import ExternalTable, Store, Table
 from tsbaseline.store.sqltext import identifier, timestamp
 from tsbaseline.store.tables import EVENTS, TASK_RUNS, VIEWS
 
@@ -44,7 +44,7 @@ class OtherTables:
         for name, position in query.tables.items():
             if name not in VIEWS and not spelled(name, known):
                 raise query.mistake(no_such("table", name, ["window_rows", *known, *VIEWS]), position)
-        return cls(query, tuple(known[spelled(name, known) or name] for name in stored_names(query)))
+        return cls(query, tuple(readable(known[spelled(name, known) or name]) for name in stored_names(query)))
 
     def definitions(self, at: str, read: Reader) -> list[str]:
         """Entries of a WITH that stand in for the tables; `at` is the SQL of the trigger time."""
@@ -68,7 +68,9 @@ class OtherTables:
         """The earliest trigger time whose view of these tables differs since the writes `seqs`; NEVER if none does."""
         earliest = NEVER
         for table in self.tables:
-            if seqs[table.name] != store.last_seq(table.name):
+            if isinstance(table, ExternalTable):
+                earliest = min(earliest, seqs[table.name] - table.look_back)
+            elif seqs[table.name] != store.last_seq(table.name):
                 rows = written_since(store, table.name, _time_columns(table), seqs[table.name])
                 found = store.value(f"SELECT epoch_us(min({_visible_from(table)})) FROM {rows}")
                 earliest = earliest if found is None else min(earliest, found)

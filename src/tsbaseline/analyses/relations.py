@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from tsbaseline.errors import did_you_mean
+from tsbaseline.errors import ConfigError, did_you_mean
 from tsbaseline.schedule.instants import Instant
-from tsbaseline.store import Range, Store, Table
+from tsbaseline.store import ExternalTable, Range, Store, Table
 from tsbaseline.store.protocol import REMOVED_SEQ, SEQ
 from tsbaseline.store.sqltext import identifier, identifiers, same
 
@@ -62,6 +62,12 @@ def shown_columns(table: Table, named: Iterable[str] | None = None) -> dict[str,
         for name, kind in table.columns.items()
         if not name.startswith("_") and (wanted is None or name.lower() in wanted)
     }
+
+
+def readable(table: Table) -> Table:
+    if isinstance(table, ExternalTable) and table.problem:
+        raise ConfigError(table.problem)
+    return table
 
 
 def no_such(what: str, name: str, choices: Iterable[str]) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from tsbaseline.analyses import shards
 from tsbaseline.analyses.definitions import Definition
 from tsbaseline.analyses.elements import Elements
-from tsbaseline.analyses.relations import no_rows, no_such, shown_columns, spelled, written_since
+from tsbaseline.analyses.relations import no_rows, no_such, readable, shown_columns, spelled, written_since
 from tsbaseline.analyses.statements import Statement, enclosed
 from tsbaseline.errors import InputError
 from tsbaseline.schedule.instants import Instant, parse_instant
@@ -51,7 +51,8 @@ class Source:
     @classmethod
     def of(cls, store: Store, definition: Definition, table: Table) -> "Source":
         options = definition.options
-        elements = Elements.of(definition, table)
+        store.look_again()
+        elements = Elements.of(definition, readable(table))
         table = replace(table, columns={**table.columns, **elements.tags})
         source = cls(store, definition, table, elements, first=_fill_from(definition))
         is_runs = table.name == TASK_RUNS.name

@@ -93,6 +93,9 @@ def ingest(
 def _input_table(store: Store, settings: Settings, wanted: str) -> str:
     """The name under which the table is known, whatever the letter case of `wanted`."""
     name = {known.lower(): known for known in (*settings.tables, *store.tables)}.get(wanted.lower(), wanted)
+    if name not in store.tables:
+        store.discover(name)
+    store.refuse_external(name)
     built_in = tomllib.loads((SQL_FOLDER / "analyses" / "analyses.toml").read_text(encoding="utf-8"))["analyses"]
     outputs = {*built_in, *((analysis.into or key).lower() for key, analysis in settings.analyses.items())}
     if name.lower() in {*VIEWS, *outputs} or (name in store.tables and store.tables[name].owner):

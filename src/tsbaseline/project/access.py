@@ -3,12 +3,12 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import duckdb
 
 from tsbaseline.config.settings import Settings
-from tsbaseline.errors import StoreBusy, StoreOutdated
+from tsbaseline.errors import StoreBusy, StoreOutdated, TsbaselineError
 from tsbaseline.progress import Progress
 from tsbaseline.schedule.instants import SECOND
 from tsbaseline.store import Store, open_store
@@ -68,7 +68,7 @@ class StoreAccess:
 
     def _open(self, *, read_only: bool) -> Store:
         settings = self._settings
-        return open_store(
+        store = open_store(
             settings.store.url,
             folder=self._folder,
             timezone=settings.timezone,
@@ -77,3 +77,27 @@ class StoreAccess:
             password=settings.store.password.get_secret_value() if settings.store.password else None,
             timeout_s=settings.store.timeout.about / SECOND,
         )
+        try:
+            attach_external(store, settings)
+        except BaseException:
+            store.close()
+            raise
+        return store
+
+
+def attach_external(store: Store, settings: Settings) -> None:
+    """The tables that are declared external, and those of the store's database that the configuration mentions."""
+    for name, table in settings.tables.items():
+        if table.external:
+            store.attach(name, table.external, table.look_back.about)
+    if store.server and (settings.analyses or settings.tables):
+        from tsbaseline.analyses.definitions import configured, define
+
+        texts = list(settings.tables)
+        for name, options in configured(settings).items():
+            # The analysis's own run reports its mistakes.
+            with suppress(TsbaselineError):
+                definition = define(name, options, settings)
+                texts += [definition.source, definition.output, definition.sql]
+        look_backs = {name.lower(): table.look_back.about for name, table in settings.tables.items()}
+        store.discover(" ".join(texts), look_backs)

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from tsbaseline.errors import ConfigError
 from tsbaseline.store.duckdb_backend import DuckDBBackend
-from tsbaseline.store.protocol import Range, Table
+from tsbaseline.store.protocol import ExternalTable, Range, Table
 from tsbaseline.store.store import Store
 
-__all__ = ["Range", "Store", "Table", "open_store"]
+__all__ = ["ExternalTable", "Range", "Store", "Table", "open_store"]
 
 
 def open_store(
@@ -37,7 +37,7 @@ def open_store(
         except NoDatabase:
             # As with a file, reading makes nothing, and an absent store reads as an empty one.
             empty = DuckDBBackend(None, timezone=timezone, read_only=False, memory_limit=memory_limit)
-            return Store(empty, Session(link, empty.db))
+            return Store(empty, Session(link.another(), empty.db))
         return Store(backend, backend.session)
     if scheme == "duckdb" and rest.startswith("/") and rest != "/":
         path = None if rest == "/:memory:" else folder / Path(rest[1:]).expanduser()

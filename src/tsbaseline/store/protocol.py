@@ -43,6 +43,18 @@ class Table:
 
 
 @dataclass(frozen=True)
+class ExternalTable(Table):
+    """Other programs write it, so it has no sequence numbers: rows up to `look_back` microseconds old may change.
+
+    With a `problem` it cannot be read, which must stop only what reads it.
+    """
+
+    location: str = ""
+    look_back: int = 0
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
 class Range:
     """`start <= column < end`, on a time column or a sequence number. A missing bound is open."""
 

@@ -3,20 +3,33 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, replace
+from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from duckdb import DuckDBPyConnection
 
-from tsbaseline.errors import StoreError
+from tsbaseline.errors import ConfigError, InputError, StoreError
+from tsbaseline.schedule.instants import HOUR, Instant
 from tsbaseline.store.migrations import bring_up_to_date
-from tsbaseline.store.protocol import DEFINITION, DROPPED_SEQ, LAST_SEQ, REMOVED_SEQ, SEQ, Backend, Range, Table
+from tsbaseline.store.protocol import (
+    DEFINITION,
+    DROPPED_SEQ,
+    LAST_SEQ,
+    REMOVED_SEQ,
+    SEQ,
+    Backend,
+    ExternalTable,
+    Range,
+    Table,
+)
 from tsbaseline.store.sqltext import identifier, same
-from tsbaseline.store.tables import BUILT_IN
+from tsbaseline.store.tables import BUILT_IN, VIEWS
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from tsbaseline.store.tdengine.external import Externals
     from tsbaseline.store.tdengine.remote import RemoteTable
     from tsbaseline.store.tdengine.session import Session
 
@@ -45,6 +58,7 @@ class Store:
         self.db: DuckDBPyConnection = backend.db
         self._scratch_names = count()
         self._in_atomic = False
+        self.external: dict[str, ExternalTable] = {}
         try:
             bring_up_to_date(backend)
             self._load()
@@ -60,6 +74,50 @@ class Store:
         self.tables: dict[str, Table] = {
             value["name"]: Table.from_json(value) for name, value in self._marks.items() if name.startswith(DEFINITION)
         }
+        self.tables |= self.external
+
+    @property
+    def own_tables(self) -> dict[str, Table]:
+        """`tables` has the external ones too."""
+        return {name: table for name, table in self.tables.items() if name not in self.external}
+
+    @cached_property
+    def _externals(self) -> "Externals":
+        from tsbaseline.store.tdengine.external import Externals
+
+        assert self.server
+        return Externals(self.server)
+
+    def attach(self, name: str, location: str, look_back: int) -> None:
+        """Read another program's table, NAME or DATABASE.NAME on the store's server, as `name`."""
+        if self.server is None:
+            raise ConfigError(f"tables.{name}.external: only a TDengine store has external tables; see store.url")
+        if name.lower() in {*map(str.lower, self.own_tables), *VIEWS}:
+            raise ConfigError(f"tables.{name}.external: the store has a table {name} of its own; choose another name")
+        self.tables[name] = self.external[name] = self._externals.describe(name, location, look_back)
+
+    def discover(self, text: str, look_backs: Mapping[str, int] | None = None) -> None:
+        """Attach the tables of other programs in the store's database whose names occur in `text`."""
+        for name, location in self._externals.neighbours(text).items() if self.server else ():
+            if name.lower() not in {*map(str.lower, self.tables), *VIEWS}:
+                table = self._externals.describe(name, location, (look_backs or {}).get(name.lower(), HOUR))
+                if table.problem is None:
+                    self.tables[name] = self.external[name] = table
+
+    def look_again(self) -> None:
+        """Have scans fetch the rows of external tables anew. Relations of those that were handed out end here."""
+        if self.external:
+            self._externals.forget_rows()
+
+    def refuse_external(self, name: str) -> None:
+        if name.lower() in map(str.lower, self.external):
+            raise InputError(
+                f"{name} is written by another program, and tsbaseline only reads it; choose another table"
+            )
+
+    def _own(self, name: str) -> Table:
+        self.refuse_external(name)
+        return self.tables[name]
 
     def mark(self, name: str) -> Any:
         return self._marks.get(name)
@@ -89,6 +147,7 @@ class Store:
 
     def define(self, table: Table) -> Table:
         """Create a table, or add columns to it and change their types. Columns that it has stay."""
+        self.refuse_external(table.name)
         if self._extended(table) != self.tables.get(table.name):
             with self.atomic():
                 # Worked out again: another process may have just defined it.
@@ -105,6 +164,7 @@ class Store:
         return replace(table, columns={**before.columns, **table.columns}) if before else table
 
     def drop(self, name: str) -> None:
+        self.refuse_external(name)
         with self.atomic():
             self.backend.drop(self.tables.pop(name))
             seq = self.last_seq(name) + 1
@@ -116,11 +176,15 @@ class Store:
         With `removed`, the rows that were replaced or removed; `_removed_seq` says by which write.
         """
         table = self.tables[name]
+        if name in self.external:
+            return self._externals.scan(name, columns or list(table.columns), ranges)
         everything = [*table.columns, SEQ, *([REMOVED_SEQ] if removed else [])]
         return self.backend.scan(table, columns or everything, ranges, removed=removed)
 
     def remote(self, name: str) -> "RemoteTable | None":
         """The table as TDengine's SQL knows it; None if it is not on a server."""
+        if name in self.external:
+            return self._externals.remote.get(name)
         if self.server is None:
             return None
         from tsbaseline.store.tdengine.backend import TDengineBackend
@@ -130,6 +194,14 @@ class Store:
             return None
         return RemoteTable.own(self.server, self.backend.mirror(self.tables[name]).supertable)
 
+    def earliest(self, name: str, column: str, start: Instant) -> Instant | None:
+        """The least time in a column from `start` on. No rows are fetched to find it."""
+        if remote := self.remote(name):
+            return remote.earliest(column, [Range(column, start)])
+        rows = self.scan(name, Range(column, start), columns=[column])
+        found: Instant | None = self.value(f"SELECT epoch_us((FROM {rows} ORDER BY 1 LIMIT 1))")
+        return found
+
     def write(self, name: str, query: str, *ranges: Range, replacing: str | None = None) -> int:
         """Store the rows of `query`, matched to columns by name, and return how many rows changed.
 
@@ -137,7 +209,7 @@ class Store:
         `replacing` is a condition on stored rows within `ranges`: those that meet it and are not written
         again are removed. New rows must lie within `ranges` too.
         """
-        table = self.tables[name]
+        table = self._own(name)
         rows = self._typed(table, query)
         with self.atomic():
             if (table.key is None and replacing is None) or not self.holds_rows(name, ranges):
@@ -152,7 +224,7 @@ class Store:
     def add(self, name: str, query: str) -> int:
         """Store rows that are known to replace none, without comparing them with what is stored."""
         with self.atomic():
-            return self._apply(self.tables[name], self._typed(self.tables[name], query), None, ())
+            return self._apply(self._own(name), self._typed(self.tables[name], query), None, ())
 
     def _typed(self, table: Table, query: str) -> str:
         given = set(self.db.sql(query).columns)
@@ -165,6 +237,7 @@ class Store:
         return f"(SELECT {values} FROM ({query}))"
 
     def remove(self, name: str, *ranges: Range, where: str = "true") -> int:
+        self.refuse_external(name)
         with self.atomic(), self.scratch(f"SELECT * FROM {self.scan(name, *ranges)} WHERE {where}") as retired:
             return self._apply(self.tables[name], None, retired, ranges)
 
@@ -269,7 +342,13 @@ class Store:
 
         `to_read` is the query whose rows the block will ask for, if `sql` only probes it.
         """
-        self.backend.prepare(to_read or sql, self.tables)
+        read = to_read or sql
+        self.discover(read)
+        if self.external:
+            self._externals.define_views(read, self.external)
+        self.backend.prepare(read, self.own_tables)
+        if self.external:
+            self._externals.fill_views(read)
         return self.backend.query(sql)
 
     def close(self) -> None:

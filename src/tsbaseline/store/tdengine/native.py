@@ -1,14 +1,13 @@
 """One read-only statement in TDengine's own dialect."""
 
 import re
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tsbaseline.errors import QueryError
 from tsbaseline.store.store import Store
 from tsbaseline.store.tdengine.dialect import quoted
 from tsbaseline.store.tdengine.link import NO_SUCH_DATABASE, Block, Fields, Link, Refused
-from tsbaseline.store.tdengine.native_values import series_of
+from tsbaseline.store.tdengine.native_values import series_of, unused_name
 
 if TYPE_CHECKING:
     import polars as pl
@@ -38,7 +37,7 @@ def native_query(store: Store, sql: str) -> "pl.DataFrame":
         values: list[Any] = []
         for block in blocks:
             values += block[place]
-        columns[_unused(name, list(columns))] = series_of(values, kind)
+        columns[unused_name(name, list(columns))] = series_of(values, kind)
     return pl.DataFrame(columns)
 
 
@@ -66,8 +65,3 @@ def _in_own_database(link: Link, sql: str) -> tuple[Fields, list[Block]]:
             if error.code not in _NO_DATABASE_CHOSEN or attempt == _ATTEMPTS:
                 raise
         attempt += 1
-
-
-def _unused(name: str, taken: Sequence[str]) -> str:
-    lower = {each.lower() for each in taken}
-    return next(each for each in (name, *(f"{name}_{n + 1}" for n in range(len(taken)))) if each.lower() not in lower)

@@ -1,5 +1,6 @@
 """The values that either connector returns, as polars columns."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,8 @@ def series_of(values: Sequence[Any], kind: str) -> "pl.Series":
 
     if kind == "TIMESTAMP":
         return _times(values)
+    if digits := re.fullmatch(r"DECIMAL\((\d+), ?(\d+)\)", kind):
+        return pl.Series(values, dtype=pl.Decimal(int(digits[1]), int(digits[2])))
     if kind.startswith("DECIMAL"):
         return pl.Series(values, dtype=None if any(value is not None for value in values) else pl.Decimal(38, 0))
     return pl.Series(values, dtype=getattr(pl, PLAIN_TYPES[kind][1]) if kind in PLAIN_TYPES else pl.String)
@@ -40,3 +43,9 @@ def _times(values: Sequence[Any]) -> "pl.Series":
         # The native connector gives numbers for a database in nanoseconds only.
         return times.cast(pl.Datetime("ns", "UTC")).dt.cast_time_unit("ns" if (times % 1000 != 0).any() else "us")
     return times.cast(pl.Datetime("us", "UTC"))
+
+
+def unused_name(name: str, taken: Sequence[str]) -> str:
+    """DuckDB ignores the case of names."""
+    lower = {each.lower() for each in taken}
+    return next(each for each in (name, *(f"{name}_{n + 1}" for n in range(len(taken)))) if each.lower() not in lower)
