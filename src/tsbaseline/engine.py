@@ -30,7 +30,7 @@ def advance(
         if start > until:
             raise InputError("the time to compute from is after the time to compute until")
         rewind_analyses(store, settings, start)
-        rewind_baselines(store, start)
+        rewind_baselines(store, settings, start)
     seqs = _built_in_seqs(store)
     analyses, status_rows = advance_analyses(store, settings, until, progress), 0
     # A project of analyses alone is spared the import of numpy and polars.
@@ -48,8 +48,8 @@ def take_back(store: Store, settings: Settings, began: Instant, until: Instant, 
     """Undo the steps that went past `began`, and leave the store evaluated until `until`, which is no later."""
     from tsbaseline.tracking.step import take_back_baselines
 
-    take_back_analyses(store, began, until)
-    take_back_baselines(store, began, until)
+    take_back_analyses(store, settings, began, until)
+    take_back_baselines(store, settings, began, until)
     advance(store, settings, until, progress=progress)
 
 

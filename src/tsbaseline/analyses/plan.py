@@ -28,7 +28,9 @@ class Plan:
 
 def plan_analyses(store: Store, settings: Settings) -> Plan:
     # Tables go by lower-case names here, as SQL ignores case.
-    owners = dict.fromkeys(map(str.lower, settings.tables), "input") | dict.fromkeys(VIEWS, "tsbaseline")
+    # A section that only sets a retention may be about any table.
+    inputs = (name.lower() for name, table in settings.tables.items() if table.model_fields_set != {"retention"})
+    owners = dict.fromkeys(inputs, "input") | dict.fromkeys(VIEWS, "tsbaseline")
     owners |= {name.lower(): table.owner or "input" for name, table in store.tables.items()}
     writers: dict[str, Definition] = {}
     reads: dict[str, set[str]] = {}

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import duckdb
 
-from tsbaseline.analyses import events, status, step
+from tsbaseline.analyses import events, settled, status, step
 from tsbaseline.analyses.bookmarks import PREFIX, Bookmark, bookmark_of
 from tsbaseline.analyses.definitions import Definition, built_in, configured, define, unfiltered_name
 from tsbaseline.analyses.event_rule import BoundRule, parse_rule
@@ -18,8 +18,12 @@ from tsbaseline.errors import StoreError, TsbaselineError
 from tsbaseline.progress import Progress, no_progress
 from tsbaseline.schedule.instants import Instant
 from tsbaseline.store import Store
+from tsbaseline.store.retention import over_by
+from tsbaseline.store.share import share_of
+from tsbaseline.store.tables import ANALYSIS_STATUS, EVENTS
 
 _LONGEST_ERROR = 2000
+_EVENTS_MARK = "analysis events:"
 
 
 @dataclass
@@ -45,33 +49,52 @@ def advance_analyses(
 
     `earlier` is the outcome of a pass in the same step, which this one goes on from.
     """
-    analyses, plan = configured(settings), plan_analyses(store, settings)
+    share, owned, plan = _share(store, settings), settings.owned("analyses"), plan_analyses(store, settings)
+    analyses = {name: options for name, options in configured(settings).items() if name in owned}
     outcome = earlier or AnalysesOutcome(states=dict.fromkeys(analyses, State("disabled")))
-    outcome.states |= {name: State("failed", problem) for name, problem in plan.refused.items()}
-    status.record_settings(store, settings, plan.defined, until)
-    _retire(store, settings, until)
+    outcome.states |= {name: State("failed", problem) for name, problem in plan.refused.items() if name in owned}
+    sections = {name: options for name, options in settings.analyses.items() if name in owned}
+    status.record_settings(share, settings.model_copy(update={"analyses": sections}), plan.defined, until)
+    _retire(share, settings, until)
     for definition in plan.ordered:
-        if outcome.states[definition.name].error is None:
+        if definition.name in owned and outcome.states[definition.name].error is None:
             try:
                 state = _advance(store, definition, plan.lineage[definition.name], until, progress, outcome)
             except Exception as error:
                 state = State("timed_out" if isinstance(error, TimedOut) else "failed", _own_fault(error))
             outcome.states[definition.name] = state
     _define_built_in_tables(store, settings)
-    status.record_states(store, analyses, outcome.states, until)
+    status.record_states(share, analyses, outcome.states, until)
     return outcome
+
+
+def _share(store: Store, settings: Settings) -> Store:
+    """The store without what it says of other workers' analyses, which would look removed."""
+    if settings.worker is None:
+        return store
+    recorded = store.db.sql(f"SELECT DISTINCT * FROM {store.scan(ANALYSIS_STATUS.name, columns=['analysis'])}")
+    names = settings.owned("analyses").among([*configured(settings), *(name for (name,) in recorded.fetchall())])
+    return share_of(store, [*names, *map(unfiltered_name, names)])
 
 
 def _advance(
     store: Store, definition: Definition, lineage: str, until: Instant, progress: Progress, outcome: AnalysesOutcome
 ) -> State:
-    outcome.rows_written += step.advance(store, definition, until, progress)
+    outcome.rows_written += settled.advance(store, definition, until, progress)
     if rule := definition.options.event:
         if definition.judged is not definition:
-            step.advance(store, definition.judged, until, no_progress)
+            settled.advance(store, definition.judged, until, no_progress)
+        _count_expired_events_as_history(store, definition.name)
         if events.advance_events(store, definition, rule, lineage, until, filling=definition.name in outcome.filled):
             outcome.filled.add(definition.name)
     return State("ok" if bookmark_of(store, definition) else "waiting")
+
+
+def _count_expired_events_as_history(store: Store, name: str) -> None:
+    """They can be raised again from the results, and must not be sent again."""
+    mark, gone = store.mark(_EVENTS_MARK + name), over_by(store, EVENTS.name)
+    if mark and mark["history_until"] < gone:
+        store.set_marks({_EVENTS_MARK + name: mark | {"history_until": gone}})
 
 
 def _retire(store: Store, settings: Settings, until: Instant) -> None:
@@ -86,13 +109,15 @@ def _retire(store: Store, settings: Settings, until: Instant) -> None:
 
 def rewind_analyses(store: Store, settings: Settings, start: Instant) -> None:
     """Have the next advance compute again from `start`, silently. A disabled analysis does so once it is enabled."""
+    store = _share(store, settings)
     with store.atomic():
         events.silence_events(store)
         _redo_from(store, start)
 
 
-def take_back_analyses(store: Store, began: Instant, start: Instant) -> None:
+def take_back_analyses(store: Store, settings: Settings, began: Instant, start: Instant) -> None:
     """Undo what steps past `began` have said. The next advance computes again from `start`, and may send."""
+    store = _share(store, settings)
     with store.atomic():
         events.take_back_events(store, began)
         status.take_back_states(store, began)

@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that the quick ones start quickly."""
 
+import os
 import shlex
 import signal
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ from tsbaseline.errors import InputError
 
 if TYPE_CHECKING:
     from tsbaseline.project import Project
+    from tsbaseline.project.queries import UserQuery
+    from tsbaseline.store import Store
 
 app = typer.Typer(
     help=tsbaseline.__doc__,
@@ -227,11 +230,11 @@ def sql(
     query: Annotated[str, Argument(metavar="QUERY", help="DuckDB SQL; - reads it from standard input.")],
     format: Annotated[QueryFormat | None, Option(help="[default: by the suffix of --output, or else table]")] = None,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write to this file.")] = None,
+    native: Annotated[bool, Option("--native", help="Send it to TDengine as it is, in that dialect.")] = False,
     config: Config = None,
 ) -> None:
     """Run one read-only query."""
     from tsbaseline.cli.query_output import destination, write_result
-    from tsbaseline.project.queries import user_query
 
     query = typer.get_text_stream("stdin", encoding="utf-8-sig", errors="replace").read() if query == "-" else query
     format = format or _FORMAT_BY_SUFFIX.get(output.suffix.lower() if output else "", "table")
@@ -239,8 +242,40 @@ def sql(
         destination(output) as stream,
         _project(context, config) as project,
         project.reading() as store,
-        user_query(store, query) as rows,
+        _rows_of(store, query, native=native) as rows,
     ):
         # DuckDB can miss a Ctrl-C in a long query, and a reader has nothing to clean up.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         write_result(rows, format, stream)
+
+
+@contextmanager
+def _rows_of(store: "Store", query: str, *, native: bool) -> Iterator["UserQuery"]:
+    from tsbaseline.project.queries import UserQuery, user_query
+
+    if native:
+        from tsbaseline.store.tdengine.native import native_query
+
+        with store.lent(native_query(store, query)) as name:
+            rows = store.db.sql(f"FROM {name}")
+            yield UserQuery(store.db, f"FROM {name}", dict(zip(rows.columns, rows.types, strict=True)))
+    else:
+        with user_query(store, query) as result:
+            yield result
+
+
+@app.command()
+def copy(
+    context: Context,
+    to: Annotated[str, Option(metavar="URL", help="A new store; its password may be in TSBASELINE_TO_PASSWORD.")],
+    config: Config = None,
+) -> None:
+    """Copy the whole store to another, or resume such a copy."""
+    with ended_by_ctrl_c(), _project(context, config) as project:
+        result = project.copy(to, password=os.environ.get("TSBASELINE_TO_PASSWORD"))
+    rows, earlier = sum(result.rows.values()), sum(result.removed_rows.values())
+    Screen().say(
+        f"Both stores hold {counted(len(result.rows), 'table')} with {counted(rows, 'row')} "
+        f"and {counted(earlier, 'earlier version')}. To use the copy, set store.url to it."
+    )
+    remark(result.notes)

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, PrivateAttr, SecretStr
@@ -12,6 +12,7 @@ from tsbaseline.config.analyses import Analysis
 from tsbaseline.config.baselines import Baseline, Task
 from tsbaseline.config.elements import Element, Hierarchy
 from tsbaseline.config.fields import Names, Offset, PositiveSpan, Section, Span, Text, ZoneName
+from tsbaseline.config.worker import Selection, Worker
 from tsbaseline.schedule.durations import Duration
 from tsbaseline.schedule.instants import HOUR, MINUTE, SECOND
 
@@ -51,6 +52,7 @@ class Settings(BaseSettings):
     timezone: ZoneName = "UTC"
     tick: Annotated[Offset, AfterValidator(_tick)] = Duration(micros=MINUTE)
     store: StoreSettings = StoreSettings()
+    worker: Worker | None = None
     tables: dict[str, TableSettings] = Field(default_factory=dict)
     tasks: dict[str, Task] = Field(default_factory=dict)
     baselines: dict[str, Baseline] = Field(default_factory=dict)
@@ -67,6 +69,14 @@ class Settings(BaseSettings):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
+
+    @property
+    def worker_name(self) -> str | None:
+        return self.worker.name if self.worker else None
+
+    def owned(self, kind: Literal["baselines", "analyses"]) -> Selection:
+        """What this engine evaluates."""
+        return Selection(getattr(self.worker, kind) if self.worker else ["*"])
 
     @cached_property
     def hierarchy(self) -> Hierarchy:

@@ -18,6 +18,10 @@ _WELL_BEHIND = 15 * MINUTE
 _MOST_NAMED = 5
 
 
+def rehearsal_mark(settings: Settings) -> str:
+    return f"{REHEARSAL_MARK} of:{settings.worker.name}" if settings.worker else REHEARSAL_MARK
+
+
 def written(instant: Instant, zone: ZoneInfo) -> str:
     return f"{to_datetime(instant, zone):%Y-%m-%d %H:%M %Z}"
 
@@ -26,7 +30,8 @@ def overview_at(store: Store, settings: Settings, at: Instant) -> Overview:
     result = store.db.execute(overview_query(store, settings.baselines, at))
     names = [column[0] for column in result.description]
     rows = [dict(zip(names, row, strict=True)) for row in result.fetchall()]
-    zone, reached, rehearsal = settings.zone, evaluated_until(store), store.mark(REHEARSAL_MARK)
+    zone, reached = settings.zone, evaluated_until(store, settings.baselines)
+    rehearsal = min(store.marks(REHEARSAL_MARK).values(), default=None)
     notes, unevaluated = [], []
     if not settings.baselines:
         notes.append(f"No baseline is defined in {settings.file or 'the configuration'}.")
@@ -38,7 +43,10 @@ def overview_at(store: Store, settings: Settings, at: Instant) -> Overview:
             "`tsbaseline run` catches up."
         )
         present = {row["baseline"]: row for row in rows if row["present"]}
-        unevaluated = [name for name in settings.baselines if _fell_due(settings, present[name], reached, at)]
+        # Workers need not have come equally far.
+        own = {name: evaluated_until(store, [name]) or reached for name in settings.baselines}
+        behind = [name for name in own if at - own[name] > _WELL_BEHIND]
+        unevaluated = [name for name in behind if _fell_due(settings, present[name], own[name], at)]
         if unevaluated:
             notes.append(f"A warning time has passed unevaluated since then: {', '.join(unevaluated)}.")
     if rehearsal is not None and at > rehearsal:

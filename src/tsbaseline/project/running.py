@@ -8,11 +8,13 @@ from zoneinfo import ZoneInfo
 
 from tsbaseline.config.settings import Settings
 from tsbaseline.engine import advance, take_back
-from tsbaseline.errors import InputError
+from tsbaseline.errors import ConfigError, InputError
 from tsbaseline.progress import Progress
-from tsbaseline.project.freshness import REHEARSAL_MARK, written
+from tsbaseline.project.expiry import drop_late_rows, expire_tables, refuse_expired_start, retention_problems
+from tsbaseline.project.freshness import rehearsal_mark, written
 from tsbaseline.project.results import RunResult
-from tsbaseline.schedule.instants import DAY, MINUTE, Instant, to_datetime
+from tsbaseline.project.workers import note_reached, workers_progress
+from tsbaseline.schedule.instants import DAY, MINUTE, NEVER, Instant, to_datetime
 from tsbaseline.store import Store
 from tsbaseline.tracking.overview import evaluated_until
 
@@ -26,9 +28,14 @@ def run_until(
         raise InputError("the time to compute from is after the time to compute until")
     if until > now + _FURTHEST_AHEAD:
         raise InputError("the time to compute until is more than 100 years ahead")
-    zone, notes, rehearsal = settings.zone, [], store.mark(REHEARSAL_MARK)
+    if problems := retention_problems(store, settings, now):
+        raise ConfigError("\n".join(problems))
+    if start is not None:
+        refuse_expired_start(store, settings, start, now)
+    zone, mark = settings.zone, rehearsal_mark(settings)
+    notes, rehearsal = drop_late_rows(store, settings, now), store.mark(mark)
     if until > now:
-        store.set_marks({REHEARSAL_MARK: rehearsal or now})
+        store.set_marks({mark: rehearsal or now})
         notes.append(
             f"{written(until, zone)} is in the future, so this is a rehearsal: "
             "the next run up to the real time takes back what it says."
@@ -38,11 +45,17 @@ def run_until(
             f"An earlier run went ahead of the clock. What it said after {written(rehearsal, zone)} was taken back."
         )
         take_back(store, settings, rehearsal, min(rehearsal, until), progress)
-        store.set_marks({REHEARSAL_MARK: None})
-    reached = evaluated_until(store)
+        store.set_marks({mark: None})
+    reached = evaluated_until(store, settings.owned("baselines").among(settings.baselines))
     if start is None and reached is not None and reached > until + MINUTE:
         notes.append(_already_further(until, reached, zone))
     outcome = advance(store, settings, until, start=start, progress=progress)
+    # A rehearsal is taken back, and then needs the rows from before it.
+    if store.mark(mark) is None:
+        note_reached(store, settings, until, outcome.failures)
+        slowest, failing = workers_progress(store)
+        if slowest > -NEVER:
+            expire_tables(store, settings, min(until, slowest), failing | outcome.failures.keys())
     return RunResult(to_datetime(until, zone), outcome.status_rows, outcome.analysis_rows, outcome.failures, notes)
 
 

@@ -3,7 +3,8 @@
 import os
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -19,6 +20,7 @@ from tsbaseline.project.results import CheckResult, Overview, RunResult
 from tsbaseline.resources import CONFIG_FOLDER
 from tsbaseline.schedule.instants import Instant, parse_instant, zone_named
 from tsbaseline.store import Store
+from tsbaseline.store.unfinished import refuse_unfinished
 from tsbaseline.tracking.overview import overview_query
 
 if TYPE_CHECKING:
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
     from tsbaseline.baselines.explanation import Explanation
     from tsbaseline.ingest import IngestResult
+    from tsbaseline.store.copying import CopyResult
 
 # ISO text, a date or a datetime. Without an offset it is in the configured zone.
 Time = str | date
@@ -101,12 +104,15 @@ class Project:
     def check(self, *, at: Time | None = None) -> CheckResult:
         """Bind every SQL text, list the next deadlines and match recent instances to stored runs."""
         from tsbaseline.analyses import check_analyses
+        from tsbaseline.project.expiry import retention_notes, retention_problems
         from tsbaseline.tracking.inspection import review_baselines
 
         with self.reading() as store:
             review = review_baselines(store, self.settings, self._instant(at))
             problems = review.problems + check_analyses(store, self.settings)
-        return CheckResult(problems, review.notes, review.deadlines, review.recent_runs)
+            problems += retention_problems(store, self.settings, self._instant(at))
+            notes = review.notes + retention_notes(store, self.settings)
+        return CheckResult(problems, notes, review.deadlines, review.recent_runs)
 
     def ingest(self, *sources: Any, into: str = "task_runs", **options: Any) -> "IngestResult":
         """Load paths, polars frames or lists of dicts: all of them or none.
@@ -116,17 +122,25 @@ class Project:
         from tsbaseline.ingest import ingest
 
         given = sources[0] if len(sources) == 1 else sources
-        with self._access.opened(read_only=False) as store:
+        with self._opened(False) as store:
             return ingest(store, self.settings, given, into=into, progress=self._progress, **options)
 
     def run(self, until: Time | None = None, *, start: Time | None = None) -> RunResult:
         """Evaluate all that is due up to `until` (default now). With `start`, compute again from then, silently."""
         from tsbaseline.project.running import run_until
+        from tsbaseline.project.workers import engine_turn
 
         first, last = (None if time is None else self._instant(time) for time in (start, until))
-        with self._access.opened(read_only=False) as store, store.exclusively("running the engine", self._lock_wait_s):
+        with self._opened(False) as store, engine_turn(store, self.settings, self._lock_wait_s) as notes:
             now = _now()
-            return run_until(store, self.settings, now if last is None else last, first, now, self._progress)
+            result = run_until(store, self.settings, now if last is None else last, first, now, self._progress)
+        return replace(result, notes=notes + result.notes)
+
+    def copy(self, to: str, *, password: str | None = None) -> "CopyResult":
+        """Copy the whole store to the URL `to`, or go on with an interrupted copy. `password` is the target's."""
+        from tsbaseline.project.copies import copy_to
+
+        return copy_to(self._opened, self.settings, to, password, self._progress)
 
     def status(self, at: Time | None = None) -> "pl.DataFrame":
         """Each baseline's present instance, and any other open one that is in trouble, worst first."""
@@ -148,17 +162,26 @@ class Project:
         with self.reading() as store:
             return explain(store, self.settings, baseline, self._instant(at), instance)
 
-    def sql(self, query: str) -> "pl.DataFrame":
-        """The result of one read-only query."""
+    def sql(self, query: str, *, native: bool = False) -> "pl.DataFrame":
+        """The result of one read-only query. With `native`, it is in TDengine's dialect and runs on the server."""
         import polars as pl
 
+        if native:
+            from tsbaseline.store.tdengine.native import native_query
+
+            with self.reading() as store:
+                return native_query(store, query)
         with self.reading() as store, user_query(store, query) as rows:
             return pl.DataFrame(rows.arrow_reader().read_all())
 
-    @contextmanager
-    def reading(self) -> Iterator[Store]:
+    def reading(self) -> AbstractContextManager[Store]:
         """The store, read-only. Writers wait until the block ends."""
-        with self._access.opened(read_only=True) as store:
+        return self._opened(True)
+
+    @contextmanager
+    def _opened(self, read_only: bool) -> Iterator[Store]:
+        with self._access.opened(read_only=read_only) as store:
+            refuse_unfinished(store)
             yield store
 
     def _instant(self, time: Time | None) -> Instant:

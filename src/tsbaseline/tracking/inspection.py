@@ -42,7 +42,7 @@ def explain(store: Store, settings: Settings, name: str, at: Instant, business_t
 
 
 def _chosen_instance(store: Store, definition: Definition, at: Instant, business_time: Instant | None) -> Instance:
-    if business_time is None and (definition.on_run or at <= (evaluated_until(store) or at - 1)):
+    if business_time is None and (definition.on_run or at <= (evaluated_until(store, [definition.name]) or at - 1)):
         overview = overview_query(store, [definition.name], at)
         business_time = store.value(f"SELECT epoch_us(business_time) FROM ({overview}) WHERE present")
     if business_time is None:

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable
 
-from tsbaseline.schedule.instants import DAY, Instant
+from tsbaseline.schedule.instants import DAY, NEVER, Instant
 from tsbaseline.store import Range, Store
 from tsbaseline.store.sqltext import literal, timestamp
 from tsbaseline.store.tables import BASELINE_INSTANCES, BASELINE_STATUS, BASELINES_MARK
+from tsbaseline.tracking.lanes import BASELINE_MARK, progress_of
 
 NEEDS_ATTENTION = ("breached", "warning", "unknown")
 
 
-def evaluated_until(store: Store) -> Instant | None:
-    until: Instant | None = (store.mark(BASELINES_MARK) or {}).get("until")
-    return until
+def evaluated_until(store: Store, baselines: Iterable[str]) -> Instant | None:
+    """How far all of these have come that have been evaluated at all."""
+    states = filter(None, (store.mark(BASELINE_MARK + name) for name in baselines))
+    until: Instant | None = min((progress_of(store, state).get("until", -NEVER) for state in states), default=-NEVER)
+    return (store.mark(BASELINES_MARK) or {}).get("until") if until == -NEVER else until
 
 
 def overview_query(store: Store, baselines: Iterable[str], at: Instant) -> str:

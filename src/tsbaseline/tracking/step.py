@@ -14,27 +14,32 @@ from tsbaseline.progress import Progress, no_progress
 from tsbaseline.schedule.instants import DAY, NEVER, Instant
 from tsbaseline.store import Range, Store
 from tsbaseline.store.config_history import record_changes
-from tsbaseline.store.tables import BASELINES_MARK, EVENTS, TASK_RUNS
+from tsbaseline.store.retention import BASELINE_TABLES, whole_from
+from tsbaseline.store.tables import EVENTS, TASK_RUNS
 from tsbaseline.tracking.agenda import Agenda
 from tsbaseline.tracking.graphs import Graphs
+from tsbaseline.tracking.lanes import Lane, Mark, lanes_of
 from tsbaseline.tracking.records import OUR_EVENTS, batch_records, forget_from
 from tsbaseline.tracking.runs import read_averages, read_runs
 
-_BASELINE_MARK = "baseline:"
 _TASKS_AT_ONCE = 150_000
 _EVALUATIONS_AT_ONCE = 3_000_000
 
 
 def advance_baselines(store: Store, settings: Settings, until: Instant, progress: Progress = no_progress) -> int:
     """Evaluate all that is due up to `until`, and return how many status rows that gave."""
-    mark, known = store.mark(BASELINES_MARK) or {}, store.marks(_BASELINE_MARK)
-    since = mark.get("until", -NEVER)
+    # After a recomputation that stopped short, what had been evaluated before is still the past.
+    marks = [lane.progress for lane in lanes_of(store, settings) if not lane.progress.get("silent")]
+    stops = {mark["reached"] for mark in marks if mark.get("until", NEVER) < mark.get("reached", -NEVER) < until}
+    ends = [*sorted(stops), until]
+    return sum(_advance_lane(lane, end, progress) for end in ends for lane in lanes_of(store, settings))
+
+
+def _advance_lane(lane: Lane, until: Instant, progress: Progress) -> int:
+    store, settings, mark, known = lane.store, lane.settings, lane.progress, lane.known
+    since, reached = mark.get("until", -NEVER), mark.get("reached", -NEVER)
     if not settings.baselines and not known:
         return 0
-    # After a recomputation that stopped short, what had been evaluated before is still the past.
-    reached = mark.get("reached", -NEVER)
-    if since < reached < until and not mark.get("silent"):
-        return sum(advance_baselines(store, settings, end, progress) for end in (reached, until))
     seq = store.last_seq(TASK_RUNS.name)
     # Late rows and edits are answered a microsecond after the last step, even when no time has passed.
     agenda = Agenda(store, settings, mark, known, max(until, since + 1))
@@ -44,7 +49,9 @@ def advance_baselines(store: Store, settings: Settings, until: Instant, progress
         return 0
     until = max(until, since + 1)
 
-    assignments, done, rows = agenda.assignments(), 0, 0
+    # A closed instance that has lost rows to their retention would be judged, and reported, as if anew.
+    whole = whole_from(store, *BASELINE_TABLES)
+    assignments, done, rows = [each for each in agenda.assignments() if not _is_expired(each, since, whole)], 0, 0
     for batch in batches(agenda.graphs, assignments, settings.tick.about, until):
         progress("baselines", done, len(assignments))
         rows += _evaluate(store, settings, agenda.graphs, batch, until)
@@ -56,33 +63,41 @@ def advance_baselines(store: Store, settings: Settings, until: Instant, progress
             record_changes(store, "baseline", texts, until)
         states = {name: {"settings": text, "first": agenda.first[name]} for name, text in texts.items()}
         removed = {name: {"removed_at": since} | state | {"settings": None} for name, state in known.items()}
-        marks = {_BASELINE_MARK + name: state for name, state in (removed | states).items()}
         reach = {"until": until, "reached": max(until, reached), "visible_until": agenda.visible_until()}
-        store.set_marks(marks | {BASELINES_MARK: reach | {"seq": seq}})
+        lane.save(removed | states, reach | {"seq": seq})
     return rows
 
 
-def rewind_baselines(store: Store, start: Instant) -> None:
+def _is_expired(assignment: Assignment, since: Instant, whole: Instant) -> bool:
+    instance = assignment.instance
+    return instance.closes_at <= since and min(instance.planned_at, instance.business_time) < whole
+
+
+def rewind_baselines(store: Store, settings: Settings, start: Instant) -> None:
     """Make the next step compute again from `start`, under the present settings and sending nothing."""
-    mark = store.mark(BASELINES_MARK) or {}
-    start = min(start, mark.get("until", NEVER) + 1)
-    marks = {}
-    for name, state in store.marks(_BASELINE_MARK).items():
-        removal = {"removed_at": min(state["removed_at"], start - 1)} if "removed_at" in state else {}
-        marks[_BASELINE_MARK + name] = None if state["first"] >= start else state | removal | {"settings": None}
-    with store.atomic():
-        store.set_marks(marks | {BASELINES_MARK: mark | {"until": start - 1, "from": start, "silent": True}})
-        forget_from(store, start)
+    for lane in lanes_of(store, settings):
+        _rewind(lane, start, lane.progress)
 
 
-def take_back_baselines(store: Store, began: Instant, start: Instant) -> None:
+def take_back_baselines(store: Store, settings: Settings, began: Instant, start: Instant) -> None:
     """Undo what steps past `began` have said. The next step computes again from `start`; later ones may send."""
-    with store.atomic():
-        # Computing again keeps events that are meant to be sent, and these would stand in for the real ones.
-        store.remove(EVENTS.name, Range("ts", began + 1), where=OUR_EVENTS)
-        rewind_baselines(store, start)
-        # Baselines stay silent up to the furthest time that they have reached.
-        store.set_marks({BASELINES_MARK: store.mark(BASELINES_MARK) | {"reached": began}})
+    for lane in lanes_of(store, settings):
+        with store.atomic():
+            # Computing again keeps events that are meant to be sent, and these would stand in for the real ones.
+            lane.store.remove(EVENTS.name, Range("ts", began + 1), where=OUR_EVENTS)
+            # Baselines stay silent up to the furthest time that they have reached.
+            _rewind(lane, start, lane.progress | {"reached": began})
+
+
+def _rewind(lane: Lane, start: Instant, mark: Mark) -> None:
+    start = min(start, mark.get("until", NEVER) + 1)
+    states = {}
+    for name, state in lane.known.items():
+        removal = {"removed_at": min(state["removed_at"], start - 1)} if "removed_at" in state else {}
+        states[name] = None if state["first"] >= start else state | removal | {"settings": None}
+    with lane.store.atomic():
+        lane.save(states, mark | {"until": start - 1, "from": start, "silent": True})
+        forget_from(lane.store, start)
 
 
 def is_watched(assignment: Assignment) -> bool:

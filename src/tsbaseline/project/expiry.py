@@ -1,0 +1,152 @@
+"""Apply each table's `retention`, and refuse those that would take rows which are still needed."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from tsbaseline.analyses.bookmarks import PREFIX
+from tsbaseline.analyses.definitions import configured
+from tsbaseline.analyses.episodes import ANALYSIS_EVENTS
+from tsbaseline.analyses.relations import spelled
+from tsbaseline.baselines.instances import Definition, calendar, instance_at
+from tsbaseline.config.analyses import Analysis
+from tsbaseline.config.settings import Settings
+from tsbaseline.config.triggers import PeriodicTrigger, SessionTrigger, SlidingTrigger
+from tsbaseline.errors import InputError, did_you_mean
+from tsbaseline.project.freshness import written
+from tsbaseline.schedule.cron import cron_for
+from tsbaseline.schedule.durations import Duration
+from tsbaseline.schedule.instants import DAY, HOUR, MINUTE, NEVER, Instant
+from tsbaseline.store import Range, Store, tables
+from tsbaseline.store.retention import BASELINE_TABLES, expire, whole_from
+from tsbaseline.store.sqltext import timestamp
+
+_KEPT_WHOLE = {
+    tables.DEPENDENCIES.name: "an edge holds until it is replaced, however old it is",
+    tables.CONFIG_HISTORY.name: "each change is found by comparing with the last, however old that is",
+    tables.ANALYSIS_STATUS.name: "an analysis's last row holds, however old it is",
+} | {view: f"it is a view of {table}" for view, table in tables.VIEWS.items()}
+
+
+def _retentions(settings: Settings) -> dict[str, Duration]:
+    return {name: table.retention for name, table in settings.tables.items() if table.retention}
+
+
+def retention_problems(store: Store, settings: Settings, now: Instant) -> list[str]:
+    problems = []
+    for name, retention in _retentions(settings).items():
+        where = f"{settings.file or 'configuration'}: tables.{name}.retention"
+        if reason := _KEPT_WHOLE.get(name.lower()):
+            problems.append(f"{where}: this table cannot have one: {reason}")
+        elif name.startswith("_"):
+            problems.append(f"{where}: this table cannot have one: it holds the working state of an analysis")
+        elif settings.tables[name].external or spelled(name, store.external):
+            problems.append(f"{where}: this table cannot have one: tsbaseline only reads it")
+        else:
+            needed, user = max(_needs(store, settings, name.lower(), now), default=(0, ""))
+            if retention.about < needed:
+                enough = f"{-(-needed // DAY)}d" if needed > DAY else f"{-(-needed // MINUTE)}m"
+                problems.append(f"{where}: {retention} is too short for {user}; it takes at least {enough}")
+    return problems
+
+
+def retention_notes(store: Store, settings: Settings) -> list[str]:
+    known = [*store.tables, *(options.into or name for name, options in configured(settings).items())]
+    return [
+        f"tables.{name}.retention: there is no such table yet{did_you_mean(name, known)}"
+        for name in _retentions(settings)
+        if name.lower() not in map(str.lower, known)
+    ]
+
+
+def _needs(store: Store, settings: Settings, table: str, now: Instant) -> Iterator[tuple[int, str]]:
+    """How old a row of the table can be while something is still to be computed from it."""
+    if table in BASELINE_TABLES:
+        for name, lifetime in _lifetimes(store, settings, now).items():
+            yield lifetime, f"the open instances of baseline {name}"
+    for name, options in configured(settings).items():
+        if options.enabled and table == (options.source or "").lower():
+            yield _window_length(options, settings, now), f"the windows of analysis {name}"
+
+
+def _lifetimes(store: Store, settings: Settings, now: Instant) -> dict[str, int]:
+    """For each baseline, from the oldest row that an instance uses until that instance is closed."""
+    from tsbaseline.tracking.graphs import Graphs
+
+    reach, lifetimes = Graphs(store, ()).at(now).longest_offset(), {}
+    for name, baseline in settings.baselines.items():
+        definition = Definition.of(name, baseline, settings.timezone)
+        samples = (calendar(definition, now, now + days * DAY) for days in (1, 32, 367))
+        instances = filter(
+            None, [instance_at(definition, now, 0)] if definition.on_run else next(filter(None, samples), [])
+        )
+        spans = (max(each.closes_at, each.period_end) - min(each.planned_at, each.business_time) for each in instances)
+        # A day more, for business dates in another zone and for changes of the clock.
+        lifetimes[name] = max(spans, default=0) + reach + DAY
+    return lifetimes
+
+
+def _window_length(options: Analysis, settings: Settings, now: Instant) -> int:
+    trigger, length = options.trigger, 0
+    if isinstance(trigger, SlidingTrigger):
+        length = (trigger.interval or trigger.every).about
+    elif isinstance(trigger, SessionTrigger):
+        length = trigger.gap.about
+    elif isinstance(trigger, PeriodicTrigger) and trigger.cron:
+        cron = cron_for(trigger.cron)
+        last = cron.last_at_or_before(now, settings.zone)
+        times = [*cron.between(last, now + 8 * DAY, settings.zone), cron.next_after(now + 8 * DAY - 1, settings.zone)]
+        length = max(end - start for start, end in pairwise(times))
+    elif isinstance(trigger, PeriodicTrigger) and trigger.every:
+        length = trigger.every.about
+    length += options.wait.about - (options.window.start.about if options.window else 0)
+    # Months and days are not all of one length.
+    return length + length // 20
+
+
+def refuse_expired_start(store: Store, settings: Settings, start: Instant, now: Instant) -> None:
+    whole = whole_from(store, *BASELINE_TABLES)
+    if settings.baselines and whole > -NEVER:
+        earliest = whole + max(_lifetimes(store, settings, now).values())
+        if start < earliest:
+            raise InputError(
+                f"baselines cannot be computed again from before {written(earliest + MINUTE - 1, settings.zone)}: "
+                "rows that they would need are past their retention"
+            )
+
+
+def drop_late_rows(store: Store, settings: Settings, now: Instant) -> list[str]:
+    """Before a step: rows that have arrived for a stretch that is already gone. Returns notes."""
+    notes = []
+    for name, cutoff in _cutoffs(store, settings, now).items():
+        before = min(cutoff, whole_from(store, name))
+        if before > -NEVER and expire(store, name, before):
+            notes.append(f"{name}: rows from before {written(before, settings.zone)} are past its retention; deleted.")
+    return notes
+
+
+def expire_tables(store: Store, settings: Settings, reached: Instant, failing: set[str]) -> None:
+    """After a step. A table keeps its rows while an analysis that reads it is `failing`."""
+    held = {(options.source or "").lower() for name, options in configured(settings).items() if name in failing}
+    held |= {table.lower() for name in failing for table in (store.mark(PREFIX + name) or {}).get("seqs", ())}
+    for name, cutoff in _cutoffs(store, settings, reached).items():
+        if name.lower() not in held:
+            before = _oldest_open_event(store, cutoff) if name == tables.EVENTS.name else cutoff
+            expire(store, name, before, ended_by=cutoff)
+
+
+def _cutoffs(store: Store, settings: Settings, at: Instant) -> dict[str, Instant]:
+    cutoffs = {}
+    for given, retention in _retentions(settings).items():
+        if name := spelled(given, store.own_tables):
+            # In steps, so that a run each minute does not delete each minute.
+            step = HOUR if retention.about >= DAY else MINUTE
+            cutoffs[name] = (-retention).after(at, settings.zone) // step * step
+    return cutoffs
+
+
+def _oldest_open_event(store: Store, cutoff: Instant) -> Instant:
+    """An analysis whose open event was gone would raise it again."""
+    events = store.scan(tables.EVENTS.name, Range("ts", end=cutoff), columns=["ts", "kind", "recovered_at"])
+    still_open = f"{ANALYSIS_EVENTS} AND (recovered_at IS NULL OR recovered_at >= {timestamp(cutoff)})"
+    oldest = store.value(f"SELECT epoch_us(min(ts)) FROM {events} WHERE {still_open}")
+    return cutoff if oldest is None else int(oldest)
