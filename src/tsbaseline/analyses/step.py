@@ -33,7 +33,12 @@ def bind(store: Store, definition: Definition, tables: Mapping[str, Table]) -> Q
     rows = Source.of(store, definition, tables[source])
     if definition.escalates:
         rows = rows.reading(["kind"]).keeping(f"kind <> '{ESCALATION_EVENT}'")
-    return Query.bind(trigger_for(rows), OtherTables.of(definition.query, tables))
+    query = Query.bind(trigger_for(rows), OtherTables.of(definition.query, tables))
+    if definition.options.engine == "tdengine" and store.server:
+        from tsbaseline.analyses.pushdown.query import pushed_down
+
+        return pushed_down(query)
+    return query
 
 
 def output_table(query: Query) -> Table:

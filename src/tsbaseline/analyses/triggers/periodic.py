@@ -26,7 +26,7 @@ _MOST_PARTS = 64
 _WINDOW = identifiers([TICK, *WINDOW_COLUMNS])
 
 
-class _Found(NamedTuple):
+class Found(NamedTuple):
     rows: int
     earliest: Instant
     latest: Instant
@@ -114,14 +114,14 @@ class WindowsWithRows(Trigger):
                     with store.scratch(self._windows_of(touched)) as due:
                         yield self._batch(due, start, end, changes.clock)
 
-    def _measured(self, rows: str) -> _Found:
+    def _measured(self, rows: str) -> Found:
         time = identifier(self.source.time)
-        return _Found(
+        return Found(
             *self.source.store.row(f"SELECT count(*), epoch_us(min({time})), epoch_us(max({time})) FROM {rows}")
         )
 
     def _stretches(
-        self, rows_in: Callable[[Range], str], after: Instant, through: Instant, found: _Found | None = None
+        self, rows_in: Callable[[Range], str], after: Instant, through: Instant, found: Found | None = None
     ) -> Iterator[tuple[Instant, Instant, int]]:
         """`(after, through]` in parts that fit a batch, each with how many rows it reads."""
         windows = self._windows
@@ -159,7 +159,7 @@ class WindowsWithRows(Trigger):
         )
 
     def _every_partition(self, after: Instant, through: Instant, clock: Clock) -> Batch:
-        return self._of_rows(self._rows(after, through, clock), Scope("(SELECT 1)", "true", _ending(after, through)))
+        return self._of_rows(self._rows(after, through, clock), Scope("(SELECT 1)", "true", ending(after, through)))
 
     def _of_rows(self, rows: str, replaces: Scope) -> Batch:
         return Batch(self._windows_of(rows), rows, replaces, implied=Implied(self._windows.times))
@@ -172,10 +172,10 @@ class WindowsWithRows(Trigger):
     def _scope(self, due: str, after: Instant, through: Instant) -> Scope:
         same_bounds = "result.window_start = scope._wstart AND result.window_end = scope._wend"
         on = f"{matching(self.source.partition, 'result', 'scope')} AND {same_bounds}"
-        return Scope(due, on, _ending(after, through))
+        return Scope(due, on, ending(after, through))
 
 
-def _ending(after: Instant, through: Instant) -> tuple[Range, ...]:
+def ending(after: Instant, through: Instant) -> tuple[Range, ...]:
     return (Range("window_end", after + 1, through + 1),)
 
 
