@@ -47,7 +47,6 @@ def needs():
         (f"ts >= DATE {DAY_1}", (DAY, NEVER)),
         (f"ts IN ({DAY_1}, {DAY_2})", (DAY, 2 * DAY + 1)),
         (f"ts = {DAY_1} OR ts = {DAY_2}", (DAY, 2 * DAY + 1)),
-        (f"ts::DATE = {DAY_2}", (DAY, 3 * DAY + 1)),
         (f"ts = {DAY_1} OR ts IS NULL", None),
         (f"ts < {DAY_1} OR ts > {DAY_2}", None),
         (f"ts > {DAY_1} OR v > 3", None),

@@ -151,16 +151,21 @@ TRIGGERS = {
     "episodes": ('kind = "event", start = "v > 1", end = "v = 0"', TOTAL),
     "sessions": ('kind = "session", gap = "4m"', TOTAL),
     "counted": ('kind = "count", rows = 3', TOTAL),
-    "odd": ('kind = "anomaly", column = "v"', TOTAL),
+    "odd": ('kind = "anomaly", column = "v", algorithm = "ksigma", params = {min_rows = 3, k = 1}', TOTAL),
+    "by_value": ('kind = "data", preceding = 1, order_by = "v"', "SELECT ts, v, v * 2 AS twice FROM window_rows"),
+    "with_empty": ('kind = "sliding", every = "5m"', TOTAL, "empty = true"),
+    "early": ('kind = "session", gap = "4m"', TOTAL, 'early = "1m"'),
+    "ranged": ('kind = "data"', TOTAL, 'window = {start = "-10m", end = "0s"}'),
 }
 
 
 @pytest.mark.parametrize("name", TRIGGERS)
 def test_late_changed_and_deleted_rows_give_the_results_of_a_fresh_run(plant, tmp_path, name):
-    trigger, sql = TRIGGERS[name]
+    trigger, sql, *options = TRIGGERS[name]
     plant.create()
     store = plant.open(
-        f'[analyses.{name}]\nsource = "m"\npartition_by = "host"\ntrigger = {{{trigger}}}\nsql = "{sql}"'
+        f'[analyses.{name}]\nsource = "m"\npartition_by = "host"\ntrigger = {{{trigger}}}\nsql = "{sql}"\n'
+        + "".join(options)
     )
     local = settings_from({"analyses": {name: plant.settings.analyses[name].model_dump(exclude_unset=True)}})
     chance, rows = random.Random(name), {}
@@ -262,11 +267,13 @@ def test_a_table_in_the_stores_database_is_found_and_only_read(plant, tmp_path):
     for name in ("plain", "unnamed"):
         plant.run(f"CREATE TABLE {own}.{name} (ts TIMESTAMP, v INT)")
         plant.run(f"INSERT INTO {own}.{name} VALUES ({T0}, 7)")
-    config = tomllib.loads(summed("sums", "plain") + '[tables.plain]\nretention = "1m"')
-    project = Project(config | {"store": {"url": plant.url}})
+    config = tomllib.loads(summed("sums", "plain")) | {"store": {"url": plant.url}}
+    project = Project(config)
     assert project.sql("SELECT v FROM unnamed").rows() == [(7,)]
     project.run(until="2026-09-01")
     assert project.sql("SELECT total, v FROM sums, plain").rows() == [(7, 7)]
+    with pytest.raises(ConfigError, match="only reads it"):
+        Project(config | {"tables": {"plain": {"retention": "1m"}}}).run(until="2026-09-02")
 
     store = plant.open(summed("plain", "m"))
     assert "table plain is an input table" in check_analyses(store, plant.settings)[0]

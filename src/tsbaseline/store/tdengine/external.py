@@ -51,7 +51,8 @@ class Externals:
             return unusable(f"TDengine has no table {database}.{stored}" if is_missing else str(error))
         if SPILL in described or not units:
             return unusable(f"{database}.{stored} is a table of tsbaseline or of the server itself")
-        columns, types = {}, {}
+        columns: dict[str, str] = {}
+        types: dict[str, str] = {}
         for column, kind in (*described.items(), ("tbname", "VARCHAR")):
             shown = unused_name(column, list(types))
             # In backticks, tbname would be looked for among the columns.

@@ -42,7 +42,8 @@ def needs_of(db: DuckDBPyConnection, sql: str, mirrors: Mapping[str, Table]) -> 
         # Running it gives the user this same error.
         return [] if plan.get("error_type") in _MISTAKES else _whole(sql, mirrors)
     # A PIVOT has no plan before it has read its values, but a subquery that it turns has one.
-    needs, rest = [], bytearray(sql.encode(errors="replace"))
+    needs: list[Need] = []
+    rest = bytearray(sql.encode(errors="replace"))
     for start, end in _turned_subqueries(words):
         inner = _plan(db, rest[start:end].decode())
         if not inner["error"]:
