@@ -23,6 +23,7 @@ from tsbaseline.store.tdengine import leases
 from tsbaseline.store.tdengine.address import Address
 from tsbaseline.store.tdengine.dialect import text
 from tsbaseline.store.tdengine.link import Link
+from tsbaseline.store.tdengine.session import Session
 
 PASSWORD = "Se1@:?#%41&=+[]{},;$cret"
 COUNT = 60_000
@@ -119,6 +120,16 @@ def test_another_thread_can_end_the_wait(silent_url, verb):
         with listener.accept()[0]:
             getattr(link, verb)()
             assert isinstance(waiting.exception(30), StoreUnavailable)
+
+
+def test_ctrl_c_does_not_wait_for_parallel_statements(silent_url):
+    def statements():
+        yield from ["SELECT 1"] * 6
+        silent_url[1].accept()[0].close()
+        raise KeyboardInterrupt
+
+    with ThreadPoolExecutor(1) as threads, closing(Session(Link(Address.parse(silent_url[0]), 600), None)) as session:
+        assert isinstance(threads.submit(session.execute_all, statements()).exception(15), KeyboardInterrupt)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

@@ -62,6 +62,8 @@ def outcome(store, name):
         store.db.execute(f"SELECT epoch_us(ts), host, cpu FROM {store.scan(name, removed=old)} ORDER BY ALL").fetchall()
         for old in (False, True)
     )
+    if table is None:
+        store.drop(name)
     return table and table.columns, current, set(removed) - set(current)
 
 

@@ -39,6 +39,8 @@ _WRONG_LOGIN = {0x0357, 0x0351, 0x0003}
 # A statement may take this many times the time-out, as long as the server answers others meanwhile.
 _SLOW_FACTOR = 60
 _PAUSE_S = 0.25
+# After Ctrl-C, a change under way has this long to arrive, so that it does not land in the next writer's turn.
+SETTLE_S = 2
 
 Block = list[tuple[Any, ...]]
 Fields = list[tuple[str, str]]
@@ -201,6 +203,10 @@ class Link:
                     raise _Lost("no reply") from None
                 deadline = time.monotonic() + self.timeout_s
                 continue
+            except KeyboardInterrupt:
+                with suppress(queue.Empty):
+                    child.replies.get(timeout=SETTLE_S if verb == "execute" else 0)
+                raise
             if kind == "done":
                 return value, blocks
             if kind != "rows":
