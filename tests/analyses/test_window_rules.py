@@ -50,8 +50,24 @@ def test_no_case_is_missing():
 def test_windows_are_the_servers(bench, case):
     bench.store.define(READINGS)
     bench.write("readings", [row | {"ts": row["ts"] * 1000} for row in case["rows"]])
+    assert_windows(bench, case)
+
+
+@pytest.mark.parametrize("quarter", range(4))
+def test_windows_are_the_same_when_pushed_down(bench, quarter):
+    if bench.store.server is None:
+        pytest.skip("only TDengine runs window queries")
+    cases = CASES[quarter::4]
+    bench.store.define(Table("readings", {**READINGS.columns, "id": "VARCHAR"}, key=("id", "k")))
+    bench.write("readings", [row | {"ts": row["ts"] * 1000, "id": c["id"]} for c in cases for row in c["rows"]])
+    for case in cases:
+        assert_windows(bench, case, f"""engine = "tdengine"\nwhere = "id = '{case["id"]}'" """)
+
+
+def assert_windows(bench, case, more=""):
     bench.configure(
         f"""[analyses.found]
+        {more}
         source = "readings"
         timezone = "{case["timezone"]}"
         partition_by = {case["partition_by"]}

@@ -1,6 +1,6 @@
 """Split a query into partial aggregates for the server, their merging, and the expressions around them.
 
-The server gives the partials of each piece: a window, or a part of one. Locally a piece's first time is `_first`.
+The server gives the partials of each piece: a window, or a part of one.
 """
 
 from collections.abc import Iterator
@@ -31,9 +31,9 @@ _SPREADS = {
     "stddev_pop": "sqrt({squares} / nullif({count}, 0))",
     "var_pop": "{squares} / nullif({count}, 0)",
 }
-_BY_TIME = {"arg_min": "FIRST", "min_by": "FIRST", "arg_max": "LAST", "max_by": "LAST"}
-_KNOWN = {"count_star", "count", "sum", "avg", "mean", "min", "max", *_SPREADS, *_BY_TIME}
-_OFFERED = "count, sum, avg, min, max, stddev, variance, and arg_min or arg_max by the time"
+# FIRST and LAST are left out: in a state window, the server's LAST can give a row of the next one.
+_KNOWN = {"count_star", "count", "sum", "avg", "mean", "min", "max", *_SPREADS}
+_OFFERED = "count, sum, avg, min, max, stddev and variance"
 _ONE_SELECT = f"the query must be one SELECT of aggregates FROM {WINDOW_ROWS}, with at most WHERE and HAVING"
 
 
@@ -54,7 +54,6 @@ class Spread(NamedTuple):
 @dataclass
 class Aggregates:
     translator: Translator
-    time: str
     # A column of a piece -> the server's SQL and type.
     partials: dict[str, tuple[str, str]] = field(default_factory=dict)
     spreads: dict[str, Spread] = field(default_factory=dict)
@@ -64,8 +63,8 @@ class Aggregates:
     outer: str = ""
 
     @classmethod
-    def of(cls, query: str, translator: Translator, time: str, partition: tuple[str, ...]) -> "Aggregates":
-        aggregates, tree = cls(translator, time), tree_of(query)
+    def of(cls, query: str, translator: Translator, partition: tuple[str, ...]) -> "Aggregates":
+        aggregates, tree = cls(translator), tree_of(query)
         select = tree["statements"][0]["node"]
         if not _is_one_select(select):
             raise Unsupported(_ONE_SELECT)
@@ -99,18 +98,13 @@ class Aggregates:
 
     def _merging(self, node: Node, where: Node | None) -> str:
         name, operands = _name(node), arguments(node)
-        if node["distinct"] or node["order_bys"]["orders"] or len(operands) > 1 + (name in _BY_TIME):
+        if node["distinct"] or node["order_bys"]["orders"] or len(operands) > 1:
             raise Unsupported(f"TDengine has no {printed(node)}")
         value = self.translator.value(operands[0]) if operands else Value("1", "INTEGER")
         if tests := [self.translator.condition(test) for test in (where, node.get("filter")) if test]:
             value = Value(f"CASE WHEN {' AND '.join(tests)} THEN {value.sql} END", value.kind)
         if name in ("count", "count_star"):
             return f"sum({self.partial('COUNT(*)' if value.sql == '1' else f'COUNT({value.sql})', 'BIGINT')})"
-        if name in _BY_TIME:
-            if self.translator.value(operands[1]) != self.translator.column(self.time) or value.kind == TIME:
-                raise Unsupported(f"TDengine has {name} only of a value by the time, {self.time}")
-            kind = "BIGINT" if value.kind in WHOLE else "DOUBLE" if value.kind in REAL else value.kind
-            return f"{name}({self.partial(f'{_BY_TIME[name]}({value.sql})', kind.replace('BOOLEAN', 'BOOL'))}, _first)"
         if name in ("min", "max") and value.kind == TIME:
             return f"{name}({self.partial(f'{name.upper()}(CAST({value.sql} AS BIGINT))', 'TIMESTAMP')})"
         if value.kind not in NUMBERS:

@@ -70,7 +70,7 @@ class Plan:
             if is_stamped(table):
                 translator.column(RECORDED_AT)
             conditions = tuple(translator.condition(parsed(condition)) for condition in source.conditions)
-            aggregates = Aggregates.of(definition.query.text, translator, source.time, source.partition)
+            aggregates = Aggregates.of(definition.query.text, translator, source.partition)
             _check_outer(source, aggregates)
             clause, ties, is_mixed = _cutting(source, aggregates)
             ordered = tuple(translator.column(name).sql for name in ties)

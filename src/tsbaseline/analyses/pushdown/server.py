@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from tsbaseline.analyses.pushdown.aggregates import Spread
-from tsbaseline.analyses.pushdown.expressions import literal_of
+from tsbaseline.analyses.pushdown.expressions import any_of, literal_of
 from tsbaseline.analyses.pushdown.plan import Plan, refusal
 from tsbaseline.analyses.relations import leading
 from tsbaseline.analyses.source import RECORDED_AT, Clock, is_stamped
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _UNITS = {"ms": "a", "us": "u", "ns": "b"}
-# The server subtracts two sums of squares. With a mean this many times the variance, squared, 10 digits are left.
+# The server subtracts two sums of squares. Up to this ratio of squared mean to variance, about 10 digits are left.
 _MOST_CANCELLED = 1e5
 _ASKED_AT_ONCE = 50
 _STATEMENT_BYTES = 500_000
@@ -61,7 +61,7 @@ class Server:
         if not is_stamped(source.table):
             return rows
         known = self.remote.where([Range(RECORDED_AT, end=clock.until + 1)])
-        return f"{rows} AND ({self.remote.column(RECORDED_AT)} IS NULL OR {known})"
+        return f"{rows} AND {any_of([f'{self.remote.column(RECORDED_AT)} IS NULL', known])}"
 
     def partition_is(self, values: Sequence[Any]) -> str:
         tests = (
@@ -74,16 +74,13 @@ class Server:
         self, where: str, keys: Sequence[str] = (), clause: str = "", table: str = ""
     ) -> list[tuple[tuple[Any, ...], int, Instant, Instant]]:
         """The values of `keys` of each group that has rows, with their number and their first and last time."""
+        bounds = (f"{function}(CAST({self.time} AS BIGINT))" for function in ("MIN", "MAX"))
         rows = self.remote.session.link.rows(
-            f"SELECT {', '.join([*keys, *self._bounds])} FROM {table or self.remote.sql} WHERE {where} "
+            f"SELECT {', '.join([*keys, 'COUNT(*)', *bounds])} FROM {table or self.remote.sql} WHERE {where} "
             f"{partitioned(keys)} {clause}"
         )
         instant = self.remote.instant
         return [(tuple(values), count, instant(first), instant(last)) for *values, count, first, last in rows if count]
-
-    @property
-    def _bounds(self) -> list[str]:
-        return ["COUNT(*)", f"CAST(FIRST({self.time}) AS BIGINT)", f"CAST(LAST({self.time}) AS BIGINT)"]
 
     def check_values(self, *ranges: Range) -> None:
         """The server does not see a value that is kept among the long ones."""
@@ -145,14 +142,17 @@ class Server:
     def _asked(self, where: str, clause: str, shifts: Mapping[str, float]) -> "pl.DataFrame":
         """A spread's mean comes less its shift."""
         plan, remote = self.plan, self.remote
-        wanted = [*self.keys, *self._bounds, *(sql for sql, _ in plan.aggregates.partials.values())]
+        wanted = [*self.keys, "COUNT(*)", "CAST(_wstart AS BIGINT)", "CAST(_wend AS BIGINT)"]
+        wanted += [sql for sql, _ in plan.aggregates.partials.values()]
         wanted += [spread.shifted(shifts[spread.value]) for spread in plan.aggregates.spreads.values()]
         rows = f"{remote.sql} WHERE {where}"
         if plan.ties:
             order = ", ".join([self.time, *(f"{tie} NULLS LAST" for tie in plan.ties)])
             rows = f"(SELECT {', '.join(map(remote.column, plan.used))} FROM {rows} ORDER BY {order})"
         query = f"SELECT {', '.join(wanted)} FROM {rows} {partitioned(self.keys)} {clause}"
-        return remote.session.frame(query, self._types)
+        frame = remote.session.frame(query, self._types)
+        # Only an interval's end is not its own.
+        return frame.with_columns(frame["_last"] - 1) if clause.startswith("INTERVAL") else frame
 
     def _precise(self, where: str, clause: str) -> "pl.DataFrame":
         """Where a variance is small beside the mean, it is asked for again, of the values less that mean."""
