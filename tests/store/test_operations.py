@@ -9,6 +9,7 @@ import pytest
 
 from tsbaseline import ConfigError, InputError, Project, StoreError
 from tsbaseline.schedule.instants import to_instant
+from tsbaseline.store import copying
 
 MEMORY = "duckdb:///:memory:"
 BASELINES = {name: {"tasks": [name], "commit": "09:00", "notify": ["oncall"]} for name in ("a", "b")}
@@ -128,6 +129,31 @@ def test_a_source_that_changed_is_copied_anew_and_other_data_is_refused(store_ur
         project(source).copy(store_url)
 
 
+def test_a_slice_that_was_stored_but_not_noted_is_not_doubled(store_url, monkeypatch):
+    source, copy_slice = project(MEMORY), copying._copy_slice
+    source.ingest(heat(1, 1, 2), into="heat")
+
+    def then_stop(*arguments):
+        copy_slice(*arguments)
+        raise Stop
+
+    with monkeypatch.context() as patch:
+        patch.setattr(copying, "_copy_slice", then_stop)
+        with pytest.raises(Stop):
+            source.copy(store_url)
+    assert source.copy(store_url).rows["heat"] == source.sql("FROM heat").height
+
+
+def test_a_write_during_the_copy_and_a_lost_slice_are_noticed(tmp_path, monkeypatch):
+    source = project(MEMORY, lambda label, *_: label == "Copying" and source.ingest(runs(2)))
+    source.ingest(runs(1))
+    with pytest.raises(StoreError, match="changed during the copy"):
+        source.copy(f"duckdb:///{tmp_path / 'one.duckdb'}")
+    monkeypatch.setattr(copying, "_copy_slice", lambda *_: None)
+    with pytest.raises(StoreError, match="task_runs has 4 rows, but 0"):
+        source.copy(f"duckdb:///{tmp_path / 'two.duckdb'}")
+
+
 def test_a_mistaken_target_is_refused_without_its_password():
     source = project(MEMORY)
     source.ingest(runs(1))
@@ -153,6 +179,25 @@ def test_results_outlive_their_rows(store_url):
     kept.ingest(heat(5, hours=[20]), into="heat")
     kept.run("2026-03-06T12:30")
     assert kept.sql("SELECT n FROM hot ORDER BY ts")["n"].to_list() == [2, 2, 2, 2, 3]
+
+
+def test_computing_again_keeps_the_results_of_every_trigger():
+    triggers = {
+        "each": {"kind": "data"},
+        "daily": {"kind": "periodic", "cron": "@daily"},
+        "overlapping": {"kind": "sliding", "every": "12h", "interval": "1d"},
+        "visits": {"kind": "session", "gap": "13h"},
+        "states": {"kind": "state", "column": "v"},
+    }
+    sql = "SELECT count(*) AS n FROM window_rows"
+    analyses = {name: {"source": "heat", "trigger": trigger, "sql": sql} for name, trigger in triggers.items()}
+    kept = project(MEMORY, baselines={}, analyses=NO_STOCK | analyses, tables={"heat": {"retention": "4d"}})
+    kept.ingest(heat(1) + heat(3, v=2) + heat(5, v=3) + heat(6, v=4), into="heat")
+    assert kept.run("2026-03-07T12:00").failures == {}
+    before = said(kept, triggers)
+    assert kept.sql("FROM heat").height == 5
+    assert kept.run("2026-03-07T12:10", start="2026-02-01").failures == {}
+    assert said(kept, triggers) == before
 
 
 def test_expired_events_and_statuses_are_not_said_again(store_url):
@@ -195,6 +240,12 @@ def test_a_rehearsal_expires_nothing_and_results_can_expire(monkeypatch):
 def test_a_retention_that_would_break_something_is_refused(table, retention, reason):
     with pytest.raises(ConfigError, match=reason):
         project(MEMORY, tables={table: {"retention": retention}}).run("2026-03-01")
+
+
+def test_counted_rows_cannot_expire():
+    pairs = {"pairs": HOT | {"trigger": {"kind": "count", "rows": 2}}}
+    (problem,) = project(MEMORY, analyses=pairs, tables={"heat": {"retention": "1y"}}).check().problems
+    assert "analysis pairs counts from its very first row" in problem
 
 
 def test_moving_between_engines_loses_and_repeats_nothing(store_url):

@@ -10,7 +10,7 @@ from tsbaseline.analyses.relations import spelled
 from tsbaseline.baselines.instances import Definition, calendar, instance_at
 from tsbaseline.config.analyses import Analysis
 from tsbaseline.config.settings import Settings
-from tsbaseline.config.triggers import PeriodicTrigger, SessionTrigger, SlidingTrigger
+from tsbaseline.config.triggers import CountTrigger, PeriodicTrigger, SessionTrigger, SlidingTrigger
 from tsbaseline.errors import InputError, did_you_mean
 from tsbaseline.project.freshness import written
 from tsbaseline.schedule.cron import cron_for
@@ -41,12 +41,26 @@ def retention_problems(store: Store, settings: Settings, now: Instant) -> list[s
             problems.append(f"{where}: this table cannot have one: it holds the working state of an analysis")
         elif settings.tables[name].external or spelled(name, store.external):
             problems.append(f"{where}: this table cannot have one: tsbaseline only reads it")
+        elif counter := _counted_by(settings, name):
+            problems.append(f"{where}: this table cannot have one: analysis {counter} counts from its very first row")
         else:
             needed, user = max(_needs(store, settings, name.lower(), now), default=(0, ""))
             if retention.about < needed:
                 enough = f"{-(-needed // DAY)}d" if needed > DAY else f"{-(-needed // MINUTE)}m"
                 problems.append(f"{where}: {retention} is too short for {user}; it takes at least {enough}")
     return problems
+
+
+def _counted_by(settings: Settings, table: str) -> str | None:
+    """After a late row, a count trigger counts again from long ago. With rows missing, every window would shift."""
+    for name, options in configured(settings).items():
+        if (
+            options.enabled
+            and isinstance(options.trigger, CountTrigger)
+            and table.lower() == (options.source or "").lower()
+        ):
+            return name
+    return None
 
 
 def retention_notes(store: Store, settings: Settings) -> list[str]:
