@@ -29,6 +29,7 @@ _PASSING = {
     0x0019,
     0x0020,
     0x0023,
+    0x0110,  # "Unexpected generic error": the server was restarted while a result was being fetched.
     0x0130,
     0x0131,
     0x090C,
