@@ -18,10 +18,10 @@ from tsbaseline.config.loading import settings_from
 from tsbaseline.schedule.instants import HOUR
 from tsbaseline.store import open_store
 from tsbaseline.store.tdengine.address import Address
-from tsbaseline.store.tdengine.link import NO_SUCH_DATABASE, Link
+from tsbaseline.store.tdengine.link import NO_SUCH_DATABASE, NO_SUCH_TABLE, Link, Refused
 
 METERS, WINDOW_S, START_MS = 100, 50, 1_700_000_000_000
-GIVE_UP_S, POLL_S = 600, 0.1
+GIVE_UP_S, POLL_S = 600, 0.25
 CONFIGURATION = f"""
 [analyses.task_stats]
 enabled = false
@@ -63,20 +63,24 @@ def pushed_down(url: str, db: str, end_ms: int) -> tuple[float, float]:
 
 
 def streamed(link: Link, db: str, windows: int) -> tuple[float, float]:
-    """Seconds until the stream runs, and from then until it has caught up."""
+    """Seconds until the stream's first result, and from then until it has caught up."""
     began = running = time.perf_counter()
     link.execute(
         f"""CREATE STREAM {db}.catch_up INTERVAL({WINDOW_S}s) SLIDING({WINDOW_S}s) FROM {db}.meters
         PARTITION BY tbname, meter STREAM_OPTIONS(FILL_HISTORY({START_MS})) INTO {db}.streamed
         AS SELECT _twstart AS ts, COUNT(*) AS n, AVG(v) AS mean, MAX(v) AS most FROM %%trows"""
     )
-    status = f"SELECT status FROM information_schema.ins_streams WHERE db_name = '{db}'"
-    while link.rows(status) != [("Running",)] and running - began < GIVE_UP_S:
-        running = time.perf_counter()
-        time.sleep(POLL_S)
     while time.perf_counter() - began < GIVE_UP_S:
-        if link.rows(f"SELECT COUNT(*) FROM {db}.streamed WHERE n = {WINDOW_S}") == [(windows,)]:
+        try:
+            stored = sum(n for (n,) in link.rows(f"SELECT COUNT(*) FROM {db}.streamed WHERE n = {WINDOW_S}"))
+        except Refused as error:
+            if error.code not in NO_SUCH_TABLE:
+                raise
+            stored = 0
+        if stored == windows:
             return running - began, time.perf_counter() - running
+        if not stored:
+            running = time.perf_counter()
         time.sleep(POLL_S)
     raise SystemExit(f"the stream had not caught up after {GIVE_UP_S} s")
 
@@ -103,8 +107,8 @@ def main(server: str, rows: int) -> None:
             raise SystemExit(f"the results differ for meter {meter} at {start}")
     print(f"{METERS * seconds:,} rows, {windows:,} windows, equal results")
     print(f"pushed down    {ours:7.2f} s, after {opening:.2f} s to make the store")
-    print(f"native stream  {theirs:7.2f} s, after {starting:.2f} s to start")
-    print(f"{theirs / ours:.1f}x; with both starts {(starting + theirs) / (opening + ours):.1f}x")
+    print(f"native stream  {theirs:7.2f} s, after {starting:.2f} s until its first result")
+    print(f"{(starting + theirs) / (opening + ours):.1f}x in all; {theirs / ours:.1f}x without the two starts")
 
 
 if __name__ == "__main__":

@@ -242,3 +242,21 @@ def test_what_the_server_would_get_wrong_stops_only_that_analysis(bench):
     assert "v holds a value that TDengine cannot" in failures["nan"]
     assert "several states begin at" in failures["ties"]
     assert bench.rows("fine", "x") == [(3,)]
+
+
+def test_a_dropped_supertable_stops_only_its_analysis(plant):
+    db = create_meters(plant, readings(random.Random(3), range(5)))
+    plant.configure(analysis("a", "tdengine", "meters", TRIGGERS["session"], "SELECT sum(n) AS x FROM window_rows"))
+    plant.store.server.link.execute(f"DROP STABLE {db}.meters")
+    assert "does not exist" in plant.attempt(T0 + DAY).failures["a"]
+
+
+def test_events_are_raised_from_pushed_down_results(bench):
+    bench.store.define(SENSORS)
+    bench.write("sensors", readings(random.Random(4), range(100)))
+    more = 'partition_by = ["host"]\nevent = { when = "x > 12" }'
+    bench.configure(twins("sensors", TRIGGERS["tumbling"], sql="SELECT sum(n) AS x FROM window_rows", more=more))
+    bench.advance(T0 + 5 * DAY)
+    events = bench.rows("events", "source ts")
+    local, pushed = ([time for source, time in events if source == name] for name in ("by_local", "by_tdengine"))
+    assert pushed == local != []

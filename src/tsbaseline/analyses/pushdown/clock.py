@@ -14,6 +14,7 @@ from tsbaseline.analyses.changes import Changes
 from tsbaseline.analyses.clock_shapes import clock_windows
 from tsbaseline.analyses.clock_windows import TICK, EvenWindows
 from tsbaseline.analyses.pushdown.changed import changed_rows, look_back
+from tsbaseline.analyses.pushdown.plan import refusing
 from tsbaseline.analyses.pushdown.server import Server
 from tsbaseline.analyses.source import Clock
 from tsbaseline.analyses.triggers.interface import WINDOW_COLUMNS, Batch, Scope
@@ -32,6 +33,10 @@ class ClockOnServer(WindowsWithRows):
         self._server = server
 
     def batches(self, changes: Changes, state: dict[str, Any]) -> Generator[Batch]:
+        with refusing(self.source.definition):
+            yield from self._batches(changes, state)
+
+    def _batches(self, changes: Changes, state: dict[str, Any]) -> Generator[Batch]:
         server, windows, clock = self._server, self._windows, changes.clock
         closed, due = self._closed(clock), list(self._due(changes))
         done, total = 0, sum(through - after for after, through in due)

@@ -16,6 +16,7 @@ from tsbaseline.analyses.triggers.cutting import by_content
 from tsbaseline.analyses.triggers.interface import WINDOW_COLUMNS
 from tsbaseline.config.triggers import CountTrigger, EventTrigger, SessionTrigger, StateTrigger
 from tsbaseline.errors import ConfigError
+from tsbaseline.store.tdengine.link import Refused
 
 BY_THE_CLOCK = ("periodic", "sliding")
 _BY_THE_ROWS = ("session", "state", "event", "count")
@@ -33,9 +34,10 @@ def refusal(definition: Definition, reason: object) -> ConfigError:
 
 @contextmanager
 def refusing(definition: Definition) -> Iterator[None]:
+    """A query that the server refuses stops this analysis, and not the whole store."""
     try:
         yield
-    except Unsupported as reason:
+    except (Unsupported, Refused) as reason:
         raise refusal(definition, reason) from None
     except RecursionError:
         raise refusal(definition, "the query is nested too deeply") from None
@@ -90,8 +92,8 @@ def _check_options(source: Source, unit: str) -> None:
     if kind in BY_THE_CLOCK:
         return
     chosen = {"window": options.window, "early": options.early, "recalculate = false": not options.recalculate}
-    if key := next((key for key, value in chosen.items() if value), None):
-        raise Unsupported(f"with {key}, TDengine runs only sliding and periodic triggers")
+    if option := next((key for key, value in chosen.items() if value), None):
+        raise Unsupported(f"with {option}, TDengine runs only sliding and periodic triggers")
     if unit == "ns":
         raise Unsupported(f"TDengine would cut {kind} windows by nanoseconds, and results go by microseconds")
     if isinstance(settings, SessionTrigger) and unit == "ms" and settings.gap.about < 1000:

@@ -10,7 +10,7 @@ from typing import Any
 from tsbaseline.analyses.changes import Changes
 from tsbaseline.analyses.pushdown.changed import changed_rows, look_back
 from tsbaseline.analyses.pushdown.expressions import any_of
-from tsbaseline.analyses.pushdown.plan import refusal
+from tsbaseline.analyses.pushdown.plan import refusal, refusing
 from tsbaseline.analyses.pushdown.server import Server, partitioned
 from tsbaseline.analyses.relations import leading, matching
 from tsbaseline.analyses.triggers.cutting import later
@@ -40,6 +40,10 @@ class RunsOnServer(Trigger):
         return state.get("timer")
 
     def batches(self, changes: Changes, state: dict[str, Any]) -> Generator[Batch]:
+        with refusing(self.source.definition):
+            yield from self._batches(changes, state)
+
+    def _batches(self, changes: Changes, state: dict[str, Any]) -> Generator[Batch]:
         server, time, clock = self._server, self.source.time, changes.clock
         if changes.since is None:
             server.check_values(Range(time, end=clock.horizon))
