@@ -166,6 +166,8 @@ class Store:
     def drop(self, name: str) -> None:
         self.refuse_external(name)
         with self.atomic():
+            if name not in self.tables:
+                return  # An interrupted drop has just been completed.
             self.backend.drop(self.tables.pop(name))
             seq = self.last_seq(name) + 1
             self.set_marks({DEFINITION + name: None, LAST_SEQ + name: seq, DROPPED_SEQ + name: seq})

@@ -2,17 +2,17 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import chain, count, islice
 from typing import TYPE_CHECKING, Any
 
 from duckdb import DuckDBPyConnection
 
-from tsbaseline.errors import StoreError
+from tsbaseline.errors import StoreError, StoreUnavailable
 from tsbaseline.schedule.instants import DAY
 from tsbaseline.store.tdengine.dialect import quoted, text
-from tsbaseline.store.tdengine.link import ALREADY_THERE, NO_SUCH_TABLE, Block, Link, Refused
+from tsbaseline.store.tdengine.link import ALREADY_THERE, NO_SUCH_TABLE, SETTLE_S, Block, Link, Refused
 
 if TYPE_CHECKING:
     import polars as pl
@@ -108,8 +108,15 @@ class Session:
                     under_way.popleft().result()
             for each in under_way:
                 each.result()
+        except BaseException as error:
+            threads.shutdown(wait=False, cancel_futures=True)
+            running = [each for each in under_way if each.running()]
+            wait(running, 0 if isinstance(error, StoreUnavailable) else SETTLE_S)
+            for link in (self.link, *self._more_links):
+                link.interrupt()
+            raise
         finally:
-            threads.shutdown(cancel_futures=True)
+            threads.shutdown()
 
     @contextmanager
     def kept(self, query: str, **frames: "pl.DataFrame") -> Iterator[str]:
