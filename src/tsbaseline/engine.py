@@ -8,7 +8,7 @@ from tsbaseline.errors import InputError
 from tsbaseline.progress import Progress, no_progress
 from tsbaseline.schedule.instants import Instant
 from tsbaseline.store import Store
-from tsbaseline.store.tables import BASELINES_MARK, BUILT_IN
+from tsbaseline.store.tables import BASELINES_MARK, BUILT_IN, CUTOFFS_MARK
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,10 @@ def advance(
             raise InputError("the time to compute from is after the time to compute until")
         rewind_analyses(store, settings, start)
         rewind_baselines(store, settings, start)
+        if _has_cutoffs(store, settings):
+            from tsbaseline.cutoffs.step import rewind_cutoffs
+
+            rewind_cutoffs(store, start)
     seqs = _built_in_seqs(store)
     analyses, status_rows = advance_analyses(store, settings, until, progress), 0
     # A project of analyses alone is spared the import of numpy and polars.
@@ -38,6 +42,10 @@ def advance(
         from tsbaseline.tracking.step import advance_baselines
 
         status_rows = advance_baselines(store, settings, until, progress)
+    if _has_cutoffs(store, settings):
+        from tsbaseline.cutoffs.step import advance_cutoffs
+
+        status_rows += advance_cutoffs(store, settings, until)
     # Baselines read the built-in averages, and analyses may in turn read what has just been said.
     if seqs != _built_in_seqs(store):
         analyses = advance_analyses(store, settings, until, progress, analyses)
@@ -46,11 +54,18 @@ def advance(
 
 def take_back(store: Store, settings: Settings, began: Instant, until: Instant, progress: Progress) -> None:
     """Undo the steps that went past `began`, and leave the store evaluated until `until`, which is no later."""
+    from tsbaseline.cutoffs.step import take_back_cutoffs
     from tsbaseline.tracking.step import take_back_baselines
 
     take_back_analyses(store, settings, began, until)
     take_back_baselines(store, settings, began, until)
+    if _has_cutoffs(store, settings):
+        take_back_cutoffs(store, began, until)
     advance(store, settings, until, progress=progress)
+
+
+def _has_cutoffs(store: Store, settings: Settings) -> bool:
+    return settings.runs("cutoffs") and bool(settings.cutoffs or store.mark(CUTOFFS_MARK))
 
 
 def _built_in_seqs(store: Store) -> list[int]:

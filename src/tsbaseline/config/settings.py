@@ -10,9 +10,14 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from tsbaseline.config.analyses import Analysis
 from tsbaseline.config.baselines import Baseline, Task
+from tsbaseline.config.calendars import BUILT_IN_CALENDARS, CalendarSettings
+from tsbaseline.config.cutoffs import Cutoff
 from tsbaseline.config.elements import Element, Hierarchy
 from tsbaseline.config.fields import Names, Offset, PositiveSpan, Section, Span, Text, ZoneName
+from tsbaseline.config.reports import Report
 from tsbaseline.config.worker import Selection, Worker
+from tsbaseline.errors import ConfigError, did_you_mean
+from tsbaseline.schedule.calendars import Calendar
 from tsbaseline.schedule.durations import Duration
 from tsbaseline.schedule.instants import HOUR, MINUTE, SECOND
 
@@ -58,6 +63,9 @@ class Settings(BaseSettings):
     baselines: dict[str, Baseline] = Field(default_factory=dict)
     elements: Annotated[dict[str, Element], AfterValidator(_sound)] = Field(default_factory=dict)
     analyses: dict[str, Analysis] = Field(default_factory=dict)
+    calendars: dict[str, CalendarSettings] = Field(default_factory=dict)
+    cutoffs: dict[str, Cutoff] = Field(default_factory=dict)
+    reports: dict[str, Report] = Field(default_factory=dict)
 
     _file: Path | None = PrivateAttr(default=None)
 
@@ -77,6 +85,20 @@ class Settings(BaseSettings):
     def owned(self, kind: Literal["baselines", "analyses"]) -> Selection:
         """What this engine evaluates."""
         return Selection(getattr(self.worker, kind) if self.worker else ["*"])
+
+    def runs(self, kind: Literal["cutoffs", "reports"]) -> bool:
+        """Whether this engine evaluates those. They are not shared out: one worker has them all."""
+        return self.worker is None or bool(getattr(self.worker, kind))
+
+    def calendar(self, name: str | None) -> Calendar | None:
+        """None stands for every day."""
+        if name in self.calendars:
+            return self.calendars[name].calendar()
+        if name is not None and name not in BUILT_IN_CALENDARS:
+            raise ConfigError(
+                f"there is no calendar {name!r}{did_you_mean(name, [*self.calendars, *BUILT_IN_CALENDARS])}"
+            )
+        return BUILT_IN_CALENDARS.get(name or "every_day")
 
     @cached_property
     def hierarchy(self) -> Hierarchy:

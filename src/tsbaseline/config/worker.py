@@ -12,6 +12,8 @@ class Worker(Section):
     name: str = Field(pattern=r"^[\w.-]{1,64}$")
     baselines: Names = ()
     analyses: Names = ()
+    cutoffs: bool = False
+    reports: bool = False
 
 
 class Selection:

@@ -6,6 +6,8 @@ from datetime import date, datetime, time, timedelta
 from functools import cache, lru_cache
 from zoneinfo import ZoneInfo
 
+from tsbaseline.errors import ConfigError
+from tsbaseline.schedule.calendars import Calendar
 from tsbaseline.schedule.instants import Instant, from_wall_time, to_instant, wall_time
 
 _ALIASES = {
@@ -18,12 +20,14 @@ _ALIASES = {
     "@annually": "0 0 1 1 *",
 }
 _ONE_DAY = timedelta(days=1)
+_LONGEST_PAUSE_DAYS = 15_000
 
 
 class Cron:
-    """Five fields: minute, hour, day of month, month, weekday. Make one with `cron_for`."""
+    """Minute, hour, day of month, month, weekday. It fires only on the calendar's days. See `cron_for`."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, calendar: Calendar | None = None) -> None:
+        self._calendar = calendar
         fields = _ALIASES.get(text.strip().lower(), text).split()
         if len(fields) != 5:
             raise ValueError(f"{text!r} is not a cron text of five fields, such as '0 9 * * *'")
@@ -60,15 +64,17 @@ class Cron:
     def _days(self, first: date, *, forward: bool) -> Iterator[date]:
         """The matching days from `first` on, in either direction."""
         step = _ONE_DAY if forward else -_ONE_DAY
-        day = first - step
-        while True:
+        day = found = first - step
+        while abs((day - found).days) < _LONGEST_PAUSE_DAYS:
             day = day + step if self._every_day else _matching_day(self._day_fields, day, forward)
-            yield day
+            if self._calendar is None or day in self._calendar:
+                yield (found := day)
+        raise ConfigError(f"a schedule does not fall on any day of its calendar for decades around {first}")
 
 
 @cache
-def cron_for(text: str) -> Cron:
-    return Cron(text)
+def cron_for(text: str, calendar: Calendar | None = None) -> Cron:
+    return Cron(text, calendar)
 
 
 def _minutes_and_hours(text: str, fields: list[str]) -> tuple[list[int], list[int]]:

@@ -7,6 +7,7 @@ TEXT = "VARCHAR"
 
 # How far baselines have been evaluated: {"until": instant, ...}.
 BASELINES_MARK = "baselines"
+CUTOFFS_MARK = "cutoffs"
 
 TASK_RUNS = Table(
     "task_runs",
@@ -88,6 +89,42 @@ BASELINE_STATUS = Table(
     owner="baselines",
 )
 
+# A planned cut-off's business time is its due time, and it has no run id.
+CUTOFF_STATUS = Table(
+    "cutoff_status",
+    {
+        "ts": TIME,
+        "cutoff": TEXT,
+        "due_at": TIME,
+        "status": TEXT,
+        "expected": "BIGINT",
+        "arrived": "BIGINT",
+        "arrived_at": TIME,
+        "business_time": TIME,
+        "run_id": TEXT,
+    },
+    key=("cutoff", "business_time", "run_id"),
+    owner="cut-offs",
+)
+
+CUTOFF_ARRIVALS = Table(
+    "cutoff_arrivals",
+    {
+        "ts": TIME,
+        "cutoff": TEXT,
+        "due_at": TIME,
+        "place": "BIGINT",
+        "verdict": TEXT,
+        "task": TEXT,
+        "business_time": TIME,
+        "run_id": TEXT,
+        "_instance": TIME,
+        "_run": TEXT,
+    },
+    key=("cutoff", "_instance", "_run", "place"),
+    owner="cut-offs",
+)
+
 # The kinds of event that analyses raise. An escalation comes from an analysis whose source is `events`.
 ANALYSIS_EVENT = "analysis"
 ESCALATION_EVENT = "escalation"
@@ -152,10 +189,16 @@ BUILT_IN = [
     BASELINE_INSTANCES,
     MONITORING_POINTS,
     BASELINE_STATUS,
+    CUTOFF_STATUS,
+    CUTOFF_ARRIVALS,
     EVENTS,
     CONFIG_HISTORY,
     ANALYSIS_STATUS,
 ]
 
 # Each view is `sql/views/NAME.sql`, over the one table named here.
-VIEWS = {"baseline_current": BASELINE_STATUS.name, "analysis_current": ANALYSIS_STATUS.name}
+VIEWS = {
+    "baseline_current": BASELINE_STATUS.name,
+    "cutoff_current": CUTOFF_STATUS.name,
+    "analysis_current": ANALYSIS_STATUS.name,
+}
