@@ -109,3 +109,15 @@ def _fires_on(cron: Cron, day: date, zone: ZoneInfo) -> list[Instant]:
         repeats = ((wall, to_instant(wall.replace(tzinfo=zone, fold=1))) for wall in walls)
         fires.update(fire for wall, fire in repeats if wall_time(fire, zone) == wall)
     return sorted(fires)
+
+
+def day_rule_note(text: str) -> str | None:
+    """What a cron text means if it sets both day of month and weekday, which is seldom what its writer meant."""
+    fields = text.split()
+    if len(fields) != 5 or fields[2] in ("*", "?") or fields[4] in ("*", "?"):
+        return None
+    minute, hour, day, month, weekday = fields
+    return (
+        f"{text!r} sets both day of month and weekday, so it fires on every day that matches either: "
+        f"day {day} of the month or weekday {weekday}. For the first Monday write '{minute} {hour} * {month} mon#1'."
+    )
