@@ -35,7 +35,8 @@ def activity(rows: str, tasks: str) -> str:
     run = "task, business_time, run_id"
     return f"""(
         WITH attempts AS MATERIALIZED (
-            SELECT {run}, shard, attempt, any_value(run_id = kind) AS unnamed, any_value(status) FILTER (current) AS status,
+            SELECT {run}, shard, attempt, any_value(run_id = kind) AS unnamed,
+                any_value(status) FILTER (current) AS status,
                 any_value({started}) FILTER (current) AS started, any_value({ended}) FILTER (current) AS ended,
                 min(greatest({started}, epoch_us(recorded_at))) FILTER (started_at IS NOT NULL) AS start_known,
                 min(greatest({ended}, epoch_us(recorded_at))) FILTER (ended_at IS NOT NULL) AS end_known

@@ -70,20 +70,21 @@ def enabled_cutoffs(settings: Settings) -> dict[str, Definition]:
 def conflicts(settings: Settings) -> list[str]:
     """A flow has cut-offs as a whole or at its nodes, not both, and at most one duration cut-off."""
     cutoffs = {name: each for name, each in settings.cutoffs.items() if each.enabled}
-    whole, at_nodes, durations, loose = defaultdict(list), defaultdict(list), defaultdict(list), defaultdict(list)
+    by_flow: list[dict[tuple[str, ...], list[str]]] = [defaultdict(list) for _ in range(4)]
+    whole, at_nodes, durations, loose = by_flow
     for name, each in cutoffs.items():
         if each.flow:
             (at_nodes if each.task else whole)[each.flow].append(name)
         else:
-            loose[each.node].append(name)
+            loose[(each.node,)].append(name)
         if each.max_duration:
             durations[each.flow or (each.node,)].append(name)
     problems = []
     for flow, names in whole.items():
-        if nodes := at_nodes[flow] + [name for task in flow for name in loose[task]]:
+        if nodes := at_nodes[flow] + [name for task in flow for name in loose[(task,)]]:
             problems.append(
-                f"cutoffs.{names[0]} watches the whole flow {' -> '.join(flow)} and cutoffs.{nodes[0]} one of its nodes; "
-                "a flow has cut-offs at flow level or at node level, not both"
+                f"cutoffs.{names[0]} watches the whole flow {' -> '.join(flow)} and cutoffs.{nodes[0]} one of "
+                "its nodes; a flow has cut-offs at flow level or at node level, not both"
             )
     problems += [
         f"cutoffs.{names[0]} and cutoffs.{names[1]} both set max_duration on {' -> '.join(flow)}; "

@@ -22,7 +22,8 @@ def raised(rules: str, changes: str, arrivals: str) -> str:
         FROM (SELECT cutoff AS name, happened, known, due_at AS counted_for, place > expected AS extra
               FROM {arrivals} WHERE happened > due_at)
         WHERE name = c.cutoff AND schedule IS NOT NULL AND known <= c.ts AND counted_for < c.due_at
-            AND happened > c.due_at - {DAY} AND (extra OR c.due_at - happened < happened - counted_for) HAVING count(*) > 0)"""
+            AND happened > c.due_at - {DAY}
+            AND (extra OR c.due_at - happened < happened - counted_for) HAVING count(*) > 0)"""
     return f"""SELECT md5(concat_ws(chr(0), {INSTANCE}, status, ts))[:24] AS id, make_timestamptz(ts) AS ts,
             cutoff AS source, make_timestamptz(business_time) AS business_time, run_id AS _partition,
             'cutoff_' || status AS kind, task, severity,
@@ -33,9 +34,11 @@ def raised(rules: str, changes: str, arrivals: str) -> str:
                 if(status = 'overflow', format('{{}} of {{}}, instead of {{}}', arrived, task, c.expected),
                     {seen} || coalesce({early}, ''))) AS message,
             -- News about a cut-off that is long past wakes nobody.
-            notifications AND ts > quiet_until AND greatest(ts, said_until) <= due_at + {DAY} AS alert,
+            notifications AND ts > quiet_until
+                AND greatest(ts, said_until) <= due_at + {DAY} AS alert,
             if(alert, recipients, NULL) AS recipients
-        FROM {changes} c JOIN {_KINDS} USING (status) JOIN {rules} USING (cutoff) WHERE status IS DISTINCT FROM before"""
+        FROM {changes} c JOIN {_KINDS} USING (status) JOIN {rules} USING (cutoff)
+        WHERE status IS DISTINCT FROM before"""
 
 
 def with_recovery(events: str, changes: str) -> str:
@@ -43,5 +46,6 @@ def with_recovery(events: str, changes: str) -> str:
     ends = f"""SELECT id, min(c.ts) AS ended FROM {events} e JOIN {_KINDS} ON kind = 'cutoff_' || kinds.status
         JOIN {changes} c ON (cutoff, c.business_time, run_id) = (source, epoch_us(e.business_time), _partition)
         WHERE c.ts >= epoch_us(e.ts) AND NOT list_contains(open_in, c.status) GROUP BY id"""
-    return f"""SELECT * EXCLUDE (ended), make_timestamptz(ended) AS recovered_at, if(ended IS NULL, 'new', 'recovered') AS state
+    return f"""SELECT * EXCLUDE (ended), make_timestamptz(ended) AS recovered_at,
+            if(ended IS NULL, 'new', 'recovered') AS state
         FROM {events} LEFT JOIN ({ends}) USING (id)"""

@@ -58,7 +58,8 @@ def states(rules: str, instances: str, arrivals: str, until: Instant) -> str:
             FROM moments JOIN {instances} USING ({INSTANCE}) WHERE ts <= {until}
             WINDOW so_far AS (PARTITION BY {INSTANCE} ORDER BY ts)
         )
-        SELECT DISTINCT {INSTANCE}, ts, due_at, expected, if(ignore_excess, least(arrivals, expected), arrivals) AS arrived,
+        SELECT DISTINCT {INSTANCE}, ts, due_at, expected,
+            if(ignore_excess, least(arrivals, expected), arrivals) AS arrived,
             if(in_time >= expected, least(counted_at, last_in_time), counted_at) AS arrived_at,
             CASE WHEN arrivals > expected AND NOT ignore_excess THEN 'overflow' WHEN in_time >= expected THEN 'met'
                 WHEN arrivals >= expected THEN 'late' WHEN ts >= due_at THEN 'missed'
@@ -75,7 +76,8 @@ def changes(rules: str, states: str, stored: str) -> str:
     values = "due_at, status, expected, arrived, arrived_at"
     return f"""
         WITH unsaid AS (
-            SELECT {INSTANCE}, greatest(s.ts, said_until + 1) AS ts, {values.replace("expected", "s.expected")}, true AS is_new
+            SELECT {INSTANCE}, greatest(s.ts, said_until + 1) AS ts, {values.replace("expected", "s.expected")},
+                true AS is_new
             FROM ({states}) s JOIN {rules} USING (cutoff) SEMI JOIN {stored} USING ({INSTANCE})
             QUALIFY row_number() OVER (PARTITION BY {INSTANCE}, greatest(s.ts, said_until + 1) ORDER BY s.ts DESC) = 1
             UNION ALL SELECT {INSTANCE}, ts, {values}, true FROM ({states}) ANTI JOIN {stored} USING ({INSTANCE})

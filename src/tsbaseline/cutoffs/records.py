@@ -31,7 +31,8 @@ class Records:
         times = ", ".join(f"epoch_us({name}) AS {name}" for name in ("ts", "business_time", "due_at", "arrived_at"))
         rows = f"""SELECT * REPLACE ({times}, coalesce(run_id, '') AS run_id)
             FROM {self.store.scan(CUTOFF_STATUS.name, *self._recent, columns=list(CUTOFF_STATUS.columns))}"""
-        return f"""SELECT s.* FROM ({rows}) s JOIN {self.rules} USING (cutoff) SEMI JOIN {self.instances} USING ({INSTANCE})
+        return f"""SELECT s.* FROM ({rows}) s JOIN {self.rules} USING (cutoff)
+            SEMI JOIN {self.instances} USING ({INSTANCE})
             WHERE ts <= said_until QUALIFY row_number() OVER (PARTITION BY {INSTANCE} ORDER BY ts DESC) = 1"""
 
     def write_events(self, changes: str, arrivals: str, since: Instant) -> None:
