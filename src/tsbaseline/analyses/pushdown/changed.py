@@ -36,10 +36,11 @@ def changed_rows(
         places.append(("", server.within(behind, Range(time, start))))
     elif changes.seq != store.last_seq(table.name):
         assert isinstance(store.backend, TDengineBackend)
-        places.append(("", server.within(behind, Range(SEQ, changes.seq + 1))))
+        touched = store.backend.touched_since(store.tables[table.name], changes.seq + 1)
+        places.append(("", server.within(behind, Range(SEQ, changes.seq + 1), *touched)))
         removed = store.backend.mirror(store.tables[table.name], removed=True).supertable
         if removed.described:
-            places.append((removed.sql, f"{server.within(behind)} AND `{REMOVED_SEQ}` > {changes.seq}"))
+            places.append((removed.sql, f"{server.within(behind, *touched)} AND `{REMOVED_SEQ}` > {changes.seq}"))
     if passed and since.horizon < before:
         places.append(("", server.within(behind, Range(time, since.horizon))))
     if passed and is_stamped(table):

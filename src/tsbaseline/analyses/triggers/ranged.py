@@ -8,7 +8,7 @@ from typing import Any
 
 from tsbaseline.analyses.changes import Changes
 from tsbaseline.analyses.grid import floored, slack_of
-from tsbaseline.analyses.relations import among, extent, leading, matching
+from tsbaseline.analyses.relations import among, extent, leading, matching, no_rows
 from tsbaseline.analyses.snapshots import candidates, latest_in_each, snapshot_rows
 from tsbaseline.analyses.source import Clock, Source
 from tsbaseline.analyses.triggers.interface import WINDOW_COLUMNS, Batch, Implied, Trigger
@@ -99,7 +99,8 @@ class Ranged(Trigger):
         source, store = self.source, self.source.store
         found = extent(store, f"(SELECT {_AT} AS _at FROM {windows})", "_at")
         if found is None:
-            none = f"(SELECT _rows.*, {identifiers(self._carried)} FROM {source.ready(clock)} _rows, {windows} LIMIT 0)"
+            rows = no_rows(source.types(source.columns))
+            none = f"(SELECT _rows.*, {identifiers(self._carried)} FROM {rows} _rows, {windows} LIMIT 0)"
             yield replace(batch, windows=windows, rows=none, implied=None)
             return
         with store.scratch(f"FROM {self._within_reach(windows, clock, *found)}") as near:

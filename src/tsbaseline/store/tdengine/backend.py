@@ -79,7 +79,7 @@ class TDengineBackend:
     def _spans(self, table: Table) -> spans.Spans:
         return list(self._marks.values.get(_SPANS + table.name, []))
 
-    def _touched_since(self, table: Table, seq: int) -> list[Range]:
+    def touched_since(self, table: Table, seq: int) -> list[Range]:
         known = self._spans(table)
         # A copy or a drop moves the sequence number without leaving a span.
         is_current = known and known[-1][1] >= self._last_seq(table.name)
@@ -112,7 +112,7 @@ class TDengineBackend:
         since = bounds_of(ranges).get(number, (1, 0))[0]
         if since > last_seq or (removed and not mirror.supertable.described):
             mirror.load(columns, ranges, is_empty=True)
-        elif since > 1 and (touched := self._touched_since(table, since)):
+        elif since > 1 and (touched := self.touched_since(table, since)):
             mirror.load(columns, [*ranges, *touched])
             # Writes to come may lie anywhere.
             mirror.load(columns, [*ranges, Range(number, last_seq + 1)], is_empty=True)
@@ -207,7 +207,7 @@ class TDengineBackend:
                 self._forget(name)
             elif LAST_SEQ + name in before or DEFINITION + name in before:
                 since = int(before.get(LAST_SEQ + name, self._last_seq(name)) or 0) + 1
-                touched = self._touched_since(table, since)
+                touched = self.touched_since(table, since)
                 current, removed = self.mirror(table), self.mirror(table, removed=True)
                 for mirror in (current, removed):
                     mirror.supertable.describe_again()
