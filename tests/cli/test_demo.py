@@ -11,6 +11,9 @@ def test_the_story_holds_at_any_time_of_day(tmp_path, at):
     assert project.explain("revenue", at).blocking_task == "match_payments"
     failure = project.sql("SELECT state FROM events WHERE kind = 'failure' AND task = 'extract_stock'")
     assert failure.rows() == [("recovered",)]
+    outcomes = project.sql("SELECT status, count(*) FROM cutoff_current GROUP BY status")
+    assert dict(outcomes.rows()) == {"met": 14, "late": 1, "pending": 1}
+    assert len(project.sql("FROM events WHERE kind = 'cutoff_missed'")) == 1
     assert project.check(at=at).ok
 
 

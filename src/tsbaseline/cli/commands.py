@@ -12,6 +12,7 @@ import typer
 from typer import Argument, Context, Exit, Option
 
 import tsbaseline
+from tsbaseline.cli.cutoff_views import listed_cutoffs, show_cutoffs
 from tsbaseline.cli.interrupts import ended_by_ctrl_c
 from tsbaseline.cli.progress_bar import progress_bar
 from tsbaseline.cli.terminal import Screen, complain, harmless, remark
@@ -37,6 +38,7 @@ Config = Annotated[
 ]
 At = Annotated[str | None, Option(metavar="TIME", help="As of this time, such as 2026-03-01T09:30 [default: now].")]
 Format = Annotated[Literal["table", "json"], Option(help="How to write the result.")]
+Switch = Annotated[Literal["on", "off"] | None, Option(help="Switch it, in the configuration file.")]
 QueryFormat = Literal["table", "csv", "json", "parquet"]
 
 _FOUND_TROUBLE = 1
@@ -188,15 +190,15 @@ def run(
 def status(
     context: Context,
     at: At = None,
-    check: Annotated[bool, Option("--check", help="Exit with 1 if one is warning, breached or unknown.")] = False,
+    check: Annotated[bool, Option("--check", help="Exit with 1 on warning, breached, missed or unknown.")] = False,
     format: Format = "table",
     config: Config = None,
 ) -> None:
-    """Show every baseline at a glance, worst first."""
+    """Show every baseline and cut-off at a glance, worst first."""
     with _project(context, config) as project:
         overview = project.overview(at)
     if format == "json":
-        show_json(overview.rows)
+        show_json([*overview.rows, *({"baseline": None} | row for row in overview.cutoffs)])
     else:
         show_status(overview, project.settings)
     remark(overview.notes)
@@ -222,6 +224,48 @@ def explain(
         show_json(explanation)
     else:
         show_explanation(explanation, every_task=every_task)
+
+
+@app.command()
+def cutoffs(
+    context: Context,
+    patterns: Annotated[
+        list[str] | None, Argument(metavar="[PATTERN]...", help="Names; * is any text, and !NAME leaves some out.")
+    ] = None,
+    monitoring: Switch = None,
+    notifications: Switch = None,
+    format: Format = "table",
+    config: Config = None,
+) -> None:
+    """List cut-offs, or switch their monitoring and notifications."""
+    patterns, notes = patterns or [], []
+    with _project(context, config) as project:
+        if monitoring or notifications:
+            watch, notify = (None if word is None else word == "on" for word in (monitoring, notifications))
+            changed = project.switch_cutoffs(*patterns, monitoring=watch, notifications=notify)
+            notes.append(f"Changed {counted(len(changed), 'cut-off')} in {project.settings.file}.")
+        chosen = project.cutoffs(*patterns)
+    if format == "json":
+        show_json(listed_cutoffs(chosen))
+    else:
+        show_cutoffs(chosen)
+    remark(notes if chosen else [f"No cut-off is defined in {project.settings.file or 'the configuration'}."])
+
+
+@app.command()
+def report(
+    context: Context,
+    name: Annotated[str, Argument(metavar="NAME")],
+    day: Annotated[
+        str | None, Option("--for", metavar="DATE", help="A day of the period [default: the last complete period].")
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Write a report for one period, and print its files."""
+    with ended_by_ctrl_c(), _project(context, config) as project:
+        made = project.report(name, day)
+    for file in made.files:
+        Screen().write(harmless(str(file)))
 
 
 @app.command()

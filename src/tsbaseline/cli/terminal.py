@@ -7,14 +7,29 @@ import sys
 import textwrap
 import unicodedata
 from collections.abc import Container, Iterable, Sequence
+from datetime import datetime
 from typing import NamedTuple, TextIO
 
 _CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "magenta": "35", "cyan": "36"}
-STATUS_STYLES = {"safe": "green", "warning": "yellow", "breached": "red", "unknown": "magenta", "other": "dim"}
+STATUS_STYLES = {
+    "safe": "green",
+    "warning": "yellow",
+    "breached": "red",
+    "unknown": "magenta",
+    "other": "dim",
+    "pending": "",
+    "met": "green",
+    "missed": "red",
+    "late": "yellow",
+    "overflow": "yellow",
+    "idle": "dim",
+    "off": "dim",
+}
 # Control characters, line separators and the marks that reorder text.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _SHORT_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 GAP = "  "
+NOTHING = "-"
 
 
 class Styled(NamedTuple):
@@ -32,6 +47,10 @@ def harmless(text: str, keep: str = "") -> str:
     return _ACTIVE.sub(
         lambda found: found[0] if found[0] in keep else _SHORT_ESCAPES.get(found[0], f"\\u{ord(found[0]):04x}"), text
     )
+
+
+def in_full(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M %Z}"
 
 
 def width_of(text: str) -> int:

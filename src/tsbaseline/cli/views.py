@@ -6,16 +6,15 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
+from tsbaseline.cli.cutoff_views import show_cutoff_deadlines, show_cutoff_status
 from tsbaseline.cli.gantt import show_gantt
-from tsbaseline.cli.terminal import STATUS_STYLES, Cell, Screen, Styled
+from tsbaseline.cli.terminal import NOTHING, STATUS_STYLES, Cell, Screen, Styled, in_full
 from tsbaseline.schedule.durations import spoken
 
 if TYPE_CHECKING:
     from tsbaseline.baselines.explanation import Explanation
     from tsbaseline.config.settings import Settings
     from tsbaseline.project import CheckResult, Overview
-
-_NOTHING = "-"
 
 
 def show_json(value: Any) -> None:
@@ -38,11 +37,7 @@ def counted(number: int, noun: str) -> str:
 def _business_time(moment: datetime | None, settings: "Settings", baseline: str) -> str:
     own = settings.baselines[baseline]
     zone = ZoneInfo(own.business_timezone or own.timezone or settings.timezone)
-    return f"{moment.astimezone(zone):%Y-%m-%d %H:%M}".removesuffix(" 00:00") if moment else _NOTHING
-
-
-def _in_full(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M %Z}"
+    return f"{moment.astimezone(zone):%Y-%m-%d %H:%M}".removesuffix(" 00:00") if moment else NOTHING
 
 
 def show_status(overview: "Overview", settings: "Settings") -> None:
@@ -50,7 +45,7 @@ def show_status(overview: "Overview", settings: "Settings") -> None:
 
     def clock(moment: datetime | None) -> str:
         if moment is None:
-            return _NOTHING
+            return NOTHING
         if not screen.is_terminal:
             return moment.isoformat(timespec="minutes")
         return f"{moment:%H:%M}" if abs(moment - at) < timedelta(hours=12) else f"{moment:%m-%d %H:%M}"
@@ -62,23 +57,27 @@ def show_status(overview: "Overview", settings: "Settings") -> None:
             Styled(row["status"], STATUS_STYLES[row["status"]]),
             clock(row["finished_at"] or row["estimated_finish"]),
             clock(row["commit_at"]),
-            _NOTHING if row["slack_s"] is None else spoken(row["slack_s"]),
-            Styled("(finished)", "dim") if row["finished_at"] else row["blocking_task"] or _NOTHING,
+            NOTHING if row["slack_s"] is None else spoken(row["slack_s"]),
+            Styled("(finished)", "dim") if row["finished_at"] else row["blocking_task"] or NOTHING,
         ]
         for row in overview.rows
     ]
-    if rows and screen.is_terminal:
-        screen.say(f"As of {_in_full(at)}", "dim")
+    if (rows or overview.cutoffs) and screen.is_terminal:
+        screen.say(f"As of {in_full(at)}", "dim")
     if rows:
         screen.table(("baseline", "for", "status", "finish", "commit", "slack", "blocking task"), rows, right={5})
+    if rows and overview.cutoffs:
+        screen.write()
+    if overview.cutoffs:
+        show_cutoff_status(screen, overview.cutoffs, clock)
 
 
 def show_explanation(explanation: "Explanation", *, every_task: bool = False) -> None:
     screen = Screen()
-    screen.say(f"{explanation.status.upper()} as of {_in_full(explanation.at)}", STATUS_STYLES[explanation.status])
+    screen.say(f"{explanation.status.upper()} as of {in_full(explanation.at)}", STATUS_STYLES[explanation.status])
     screen.say(explanation.summary)
     if explanation.historical_finish:
-        screen.say(f"By its history it would finish at {_in_full(explanation.historical_finish)}.", "dim")
+        screen.say(f"By its history it would finish at {in_full(explanation.historical_finish)}.", "dim")
     if explanation.critical_path is not None and explanation.tasks is not None:
         screen.write()
         screen.say(f"Critical path: {len(explanation.critical_path):,} of {counted(len(explanation.tasks), 'task')}")
@@ -89,7 +88,7 @@ def show_check(result: "CheckResult", settings: "Settings") -> None:
     screen = Screen()
 
     def local(moment: datetime, baseline: str) -> str:
-        return _in_full(moment.astimezone(ZoneInfo(settings.baselines[baseline].timezone or settings.timezone)))
+        return in_full(moment.astimezone(ZoneInfo(settings.baselines[baseline].timezone or settings.timezone)))
 
     if len(result.deadlines):
         screen.say("Next deadlines")
@@ -101,14 +100,16 @@ def show_check(result: "CheckResult", settings: "Settings") -> None:
         ]
         screen.table(("baseline", "for", "warn", "commit"), deadlines)
         screen.write()
+    show_cutoff_deadlines(screen, result.cutoff_deadlines, settings)
     if len(result.recent_runs):
         screen.say("Stored runs that recent instances use")
         runs = [_run_used(row, settings) for row in result.recent_runs.to_dicts()]
         screen.table(("baseline", "for", "task", "run of", "state"), runs)
         screen.write()
     if result.ok:
-        baselines = counted(len(settings.baselines), "baseline")
-        screen.say(f"{settings.file or 'The default configuration'} is valid, with {baselines}.", "green")
+        sizes = {"baseline": len(settings.baselines), "cut-off": len(settings.cutoffs), "report": len(settings.reports)}
+        parts = ", ".join(counted(size, noun) for noun, size in sizes.items() if size) or "0 baselines"
+        screen.say(f"{settings.file or 'The default configuration'} is valid, with {parts}.", "green")
 
 
 def _run_used(row: dict[str, Any], settings: "Settings") -> list[Cell]:

@@ -60,6 +60,8 @@ _DAILY_BASELINES = [
     ("campaigns", "publish_campaigns", 330, 30, "marketing-data"),
     ("churn", "export_to_crm", 420, 45, "data-science"),
 ]
+# In minutes after the load starts: enough for a slow day, but not for the one on which the task failed.
+_ORDERS_DUE = 95
 
 
 def todays_load(now: Instant) -> Instant:
@@ -86,4 +88,11 @@ within = "45m"
 margin = "10m"
 owner = "web-analytics"
 """
-    return "\n".join([f'timezone = "UTC"\n\n[store]\nurl = "duckdb:///{store_file}"\n', *daily, hourly])
+    due = (start + _ORDERS_DUE) % (DAY // MINUTE)
+    cutoff = f"""[cutoffs.clean_orders]
+task = "clean_orders"
+time = "{due // 60:02}:{due % 60:02}"
+warning = "10m"
+owner = "shop-data"
+"""
+    return "\n".join([f'timezone = "UTC"\n\n[store]\nurl = "duckdb:///{store_file}"\n', *daily, hourly, cutoff])

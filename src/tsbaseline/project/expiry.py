@@ -1,6 +1,7 @@
 """Apply each table's `retention`, and refuse those that would take rows which are still needed."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 
 from tsbaseline.analyses.bookmarks import PREFIX
@@ -11,11 +12,13 @@ from tsbaseline.baselines.instances import Definition, calendar, instance_at
 from tsbaseline.config.analyses import Analysis
 from tsbaseline.config.settings import Settings
 from tsbaseline.config.triggers import CountTrigger, PeriodicTrigger, SessionTrigger, SlidingTrigger
+from tsbaseline.cutoffs.definitions import enabled_cutoffs
 from tsbaseline.errors import InputError, did_you_mean
 from tsbaseline.project.freshness import written
+from tsbaseline.schedule.calendars import Calendar
 from tsbaseline.schedule.cron import cron_for
 from tsbaseline.schedule.durations import Duration
-from tsbaseline.schedule.instants import DAY, HOUR, MINUTE, NEVER, Instant
+from tsbaseline.schedule.instants import DAY, HOUR, MINUTE, NEVER, Instant, zone_named
 from tsbaseline.store import Range, Store, tables
 from tsbaseline.store.retention import BASELINE_TABLES, expire, whole_from
 from tsbaseline.store.sqltext import timestamp
@@ -25,6 +28,9 @@ _KEPT_WHOLE = {
     tables.CONFIG_HISTORY.name: "each change is found by comparing with the last, however old that is",
     tables.ANALYSIS_STATUS.name: "an analysis's last row holds, however old it is",
 } | {view: f"it is a view of {table}" for view, table in tables.VIEWS.items()}
+_CUTOFF_TABLES = (tables.TASK_RUNS.name, tables.EVENTS.name, tables.CUTOFF_STATUS.name, tables.CUTOFF_ARRIVALS.name)
+# A run's age goes by its business time, and yesterday's may arrive late today.
+_BUSINESS_LAG = 2 * DAY
 
 
 def _retentions(settings: Settings) -> dict[str, Duration]:
@@ -77,6 +83,9 @@ def _needs(store: Store, settings: Settings, table: str, now: Instant) -> Iterat
     if table in BASELINE_TABLES:
         for name, lifetime in _lifetimes(store, settings, now).items():
             yield lifetime, f"the open instances of baseline {name}"
+    if table in _CUTOFF_TABLES:
+        for name, span in _cutoff_spans(settings, now).items():
+            yield span + (_BUSINESS_LAG if table == tables.TASK_RUNS.name else 0), f"cut-off {name}"
     for name, options in configured(settings).items():
         if options.enabled and table == (options.source or "").lower():
             yield _window_length(options, settings, now), f"the windows of analysis {name}"
@@ -99,6 +108,37 @@ def _lifetimes(store: Store, settings: Settings, now: Instant) -> dict[str, int]
     return lifetimes
 
 
+def _cutoff_spans(settings: Settings, now: Instant) -> dict[str, int]:
+    """How long an instance is judged: a planned one from the due time before it to the one after."""
+    spans = {}
+    for name, definition in enabled_cutoffs(settings).items():
+        if schedule := definition.settings.schedule:
+            spans[name] = _two_gaps(schedule, definition.calendar, now // DAY * DAY)
+        elif duration := definition.settings.max_duration:
+            spans[name] = duration.about
+    return spans
+
+
+@cache
+def _two_gaps(schedule: str, on: Calendar | None, today: Instant) -> int:
+    """The longest two gaps in a row, on the wall clock, from the present ones to a year ahead."""
+    utc, fields = zone_named("UTC"), schedule.split()
+    # Days and times apart: a frequent schedule has too many fire times to list for a year.
+    daily = cron_for(" ".join(["0 0", *fields[2:]]) if len(fields) == 5 else schedule, on)
+    first, last = today, today + 366 * DAY
+    for _ in range(2):
+        first, last = daily.last_at_or_before(first - 1, utc), daily.next_after(last, utc)
+    days = sorted({fire // DAY * DAY for fire in daily.between(first, last + 1, utc)})
+    times = [time.hour * HOUR + time.minute * MINUTE for time in cron_for(schedule).times_of_day]
+    ends = sorted({*times[:2], *times[-2:]})
+    across_days = [day + time for day in days for time in ends]
+    if len(times) > len(ends):
+        rows = [times, *(across_days[end - 2 : end + 2] for end in range(4, len(across_days), 4))]
+    else:
+        rows = [across_days]
+    return max(later - earlier for row in rows for earlier, later in zip(row, row[2:], strict=False))
+
+
 def _window_length(options: Analysis, settings: Settings, now: Instant) -> int:
     trigger, length = options.trigger, 0
     if isinstance(trigger, SlidingTrigger):
@@ -118,14 +158,18 @@ def _window_length(options: Analysis, settings: Settings, now: Instant) -> int:
 
 
 def refuse_expired_start(store: Store, settings: Settings, start: Instant, now: Instant) -> None:
-    whole = whole_from(store, *BASELINE_TABLES)
-    if settings.baselines and whole > -NEVER:
-        earliest = whole + max(_lifetimes(store, settings, now).values())
-        if start < earliest:
-            raise InputError(
-                f"baselines cannot be computed again from before {written(earliest + MINUTE - 1, settings.zone)}: "
-                "rows that they would need are past their retention"
-            )
+    limits = {}
+    if settings.baselines and (whole := whole_from(store, *BASELINE_TABLES)) > -NEVER:
+        limits["baselines"] = whole + max(_lifetimes(store, settings, now).values())
+    whole = whole_from(store, *_CUTOFF_TABLES)
+    if settings.runs("cutoffs") and whole > -NEVER and (spans := _cutoff_spans(settings, now)):
+        limits["cut-offs"] = whole + max(spans.values()) + _BUSINESS_LAG
+    earliest, kind = max(((limit, kind) for kind, limit in limits.items()), default=(-NEVER, ""))
+    if start < earliest:
+        raise InputError(
+            f"{kind} cannot be computed again from before {written(earliest + MINUTE - 1, settings.zone)}: "
+            "rows that they would need are past their retention"
+        )
 
 
 def drop_late_rows(store: Store, settings: Settings, now: Instant) -> list[str]:

@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 from tsbaseline.baselines.instances import Definition, calendar
 from tsbaseline.config.settings import Settings
+from tsbaseline.project.cutoff_overview import IN_TROUBLE, cutoff_rows, cutoffs_evaluated_until, fell_due
 from tsbaseline.project.results import Overview
 from tsbaseline.schedule.durations import spoken
 from tsbaseline.schedule.instants import DAY, MINUTE, SECOND, Instant, to_datetime, to_instant
@@ -33,15 +34,11 @@ def overview_at(store: Store, settings: Settings, at: Instant) -> Overview:
     zone, reached = settings.zone, evaluated_until(store, settings.baselines)
     rehearsal = min(store.marks(REHEARSAL_MARK).values(), default=None)
     notes, unevaluated = [], []
-    if not settings.baselines:
-        notes.append(f"No baseline is defined in {settings.file or 'the configuration'}.")
-    elif reached is None:
-        notes.append("Nothing has been evaluated yet; use `tsbaseline run`.")
-    elif at - reached > _WELL_BEHIND:
-        notes.append(
-            f"Evaluated only until {written(reached, zone)}, {spoken((at - reached) / SECOND)} earlier; "
-            "`tsbaseline run` catches up."
-        )
+    if not settings.baselines and not settings.cutoffs:
+        notes.append(f"No baseline or cut-off is defined in {settings.file or 'the configuration'}.")
+    if settings.baselines:
+        notes += _lag_notes(reached, at, zone)
+    if settings.baselines and reached is not None and at - reached > _WELL_BEHIND:
         present = {row["baseline"]: row for row in rows if row["present"]}
         # Workers need not have come equally far.
         own = {name: evaluated_until(store, [name]) or reached for name in settings.baselines}
@@ -49,6 +46,16 @@ def overview_at(store: Store, settings: Settings, at: Instant) -> Overview:
         unevaluated = [name for name in behind if _fell_due(settings, present[name], own[name], at)]
         if unevaluated:
             notes.append(f"A warning time has passed unevaluated since then: {', '.join(unevaluated)}.")
+    cutoffs, unevaluated_cutoffs = cutoff_rows(store, settings, at), []
+    if any(each.enabled for each in settings.cutoffs.values()):
+        judged = cutoffs_evaluated_until(store)
+        lag = [note for note in _lag_notes(judged, at, zone) if note not in notes]
+        notes += [f"Cut-offs: {note}" if settings.baselines else note for note in lag]
+        reached = reached if settings.baselines else judged
+        if judged is not None and at - judged > _WELL_BEHIND:
+            unevaluated_cutoffs = fell_due(settings, cutoffs, judged, at)
+        if unevaluated_cutoffs:
+            notes.append(f"A cut-off's warning or due time has passed unevaluated: {', '.join(unevaluated_cutoffs)}.")
     if rehearsal is not None and at > rehearsal:
         notes.append(f"What is said after {written(rehearsal, zone)} comes from a run ahead of the clock.")
     failing = _failing_analyses(store, at)
@@ -61,9 +68,22 @@ def overview_at(store: Store, settings: Settings, at: Instant) -> Overview:
         rows=rows,
         unevaluated=unevaluated,
         notes=notes,
-        needs_attention=bool(unevaluated) or any(row["status"] in NEEDS_ATTENTION for row in rows),
+        needs_attention=bool(unevaluated or unevaluated_cutoffs)
+        or any(row["status"] in NEEDS_ATTENTION for row in rows)
+        or any(row["status"] in IN_TROUBLE for row in cutoffs),
         failing=failing,
+        cutoffs=cutoffs,
+        unevaluated_cutoffs=unevaluated_cutoffs,
     )
+
+
+def _lag_notes(reached: Instant | None, at: Instant, zone: ZoneInfo) -> list[str]:
+    if reached is None:
+        return ["Nothing has been evaluated yet; use `tsbaseline run`."]
+    if at - reached <= _WELL_BEHIND:
+        return []
+    lag = spoken((at - reached) / SECOND)
+    return [f"Evaluated only until {written(reached, zone)}, {lag} earlier; `tsbaseline run` catches up."]
 
 
 def _failing_analyses(store: Store, at: Instant) -> dict[str, str]:

@@ -21,12 +21,16 @@ class RunResult:
 
 @dataclass(frozen=True)
 class CheckResult:
-    """`deadlines` holds each baseline's next instances, `recent_runs` the stored runs that its last ones use."""
+    """`deadlines` holds each baseline's next instances, `recent_runs` the stored runs that its last ones use.
+
+    `cutoff_deadlines` holds the next due times of each planned cut-off.
+    """
 
     problems: list[str]
     notes: list[str]
     deadlines: "pl.DataFrame"
     recent_runs: "pl.DataFrame"
+    cutoff_deadlines: "pl.DataFrame"
 
     @property
     def ok(self) -> bool:
@@ -39,6 +43,7 @@ class Overview:
 
     `unevaluated` names the baselines with a warning time after `evaluated_until` and before `at`.
     `failing` maps each analysis that was failing at `at` to its error.
+    `cutoffs` and `unevaluated_cutoffs` are to cut-offs what `rows` and `unevaluated` are to baselines.
     """
 
     at: datetime
@@ -48,3 +53,5 @@ class Overview:
     notes: list[str]
     needs_attention: bool
     failing: dict[str, str]
+    cutoffs: list[dict[str, Any]]
+    unevaluated_cutoffs: list[str]

@@ -10,6 +10,7 @@ from tsbaseline.config.settings import Settings
 from tsbaseline.engine import advance, take_back
 from tsbaseline.errors import ConfigError, InputError
 from tsbaseline.progress import Progress
+from tsbaseline.project.cutoff_overview import cutoffs_evaluated_until
 from tsbaseline.project.expiry import drop_late_rows, expire_tables, refuse_expired_start, retention_problems
 from tsbaseline.project.freshness import rehearsal_mark, written
 from tsbaseline.project.results import RunResult
@@ -47,6 +48,8 @@ def run_until(
         take_back(store, settings, rehearsal, min(rehearsal, until), progress)
         store.set_marks({mark: None})
     reached = evaluated_until(store, settings.owned("baselines").among(settings.baselines))
+    if reached is None and settings.runs("cutoffs"):
+        reached = cutoffs_evaluated_until(store)
     if start is None and reached is not None and reached > until + MINUTE:
         notes.append(_already_further(until, reached, zone))
     outcome = advance(store, settings, until, start=start, progress=progress)

@@ -9,9 +9,10 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from tsbaseline.config.cutoffs import Cutoff
 from tsbaseline.config.loading import DEFAULT_FILE, load_settings, settings_from
 from tsbaseline.config.settings import Settings
-from tsbaseline.errors import ConfigError
+from tsbaseline.errors import ConfigError, InputError
 from tsbaseline.progress import Progress, no_progress
 from tsbaseline.project.access import StoreAccess
 from tsbaseline.project.freshness import overview_at
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
     from tsbaseline.baselines.explanation import Explanation
     from tsbaseline.ingest import IngestResult
+    from tsbaseline.reports import MadeReport
     from tsbaseline.store.copying import CopyResult
 
 # ISO text, a date or a datetime. Without an offset it is in the configured zone.
@@ -104,15 +106,20 @@ class Project:
     def check(self, *, at: Time | None = None) -> CheckResult:
         """Bind every SQL text, list the next deadlines and match recent instances to stored runs."""
         from tsbaseline.analyses import check_analyses
+        from tsbaseline.cutoffs.definitions import conflicts
         from tsbaseline.project.expiry import retention_notes, retention_problems
+        from tsbaseline.project.schedules import cutoff_deadlines, day_rule_notes, unseen_cutoff_tasks
+        from tsbaseline.reports import check_reports
         from tsbaseline.tracking.inspection import review_baselines
 
+        settings, now = self.settings, self._instant(at)
         with self.reading() as store:
-            review = review_baselines(store, self.settings, self._instant(at))
-            problems = review.problems + check_analyses(store, self.settings)
-            problems += retention_problems(store, self.settings, self._instant(at))
-            notes = review.notes + retention_notes(store, self.settings)
-        return CheckResult(problems, notes, review.deadlines, review.recent_runs)
+            review = review_baselines(store, settings, now)
+            misspelt, unseen = unseen_cutoff_tasks(store, settings)
+            problems = review.problems + conflicts(settings) + misspelt + check_analyses(store, settings)
+            problems += check_reports(store, settings, now) + retention_problems(store, settings, now)
+            notes = review.notes + unseen + day_rule_notes(settings) + retention_notes(store, settings)
+        return CheckResult(problems, notes, review.deadlines, review.recent_runs, cutoff_deadlines(settings, now))
 
     def ingest(self, *sources: Any, into: str = "task_runs", **options: Any) -> "IngestResult":
         """Load paths, polars frames or lists of dicts: all of them or none.
@@ -149,7 +156,7 @@ class Project:
         return rows
 
     def overview(self, at: Time | None = None) -> Overview:
-        """The rows of `status` as dicts, with how far the store has been evaluated."""
+        """The rows of `status` as dicts, those of cut-offs, and how far the store has been evaluated."""
         with self.reading() as store:
             return overview_at(store, self.settings, self._instant(at))
 
@@ -161,6 +168,40 @@ class Project:
         instance = None if business_time is None else parse_instant(business_time, zone)
         with self.reading() as store:
             return explain(store, self.settings, baseline, self._instant(at), instance)
+
+    def cutoffs(self, *patterns: str) -> dict[str, Cutoff]:
+        """The cut-offs that match, by default all. `*` is any text, and a leading `!` leaves names out."""
+        from tsbaseline.project.switches import chosen_cutoffs
+
+        return {name: self.settings.cutoffs[name] for name in chosen_cutoffs(self.settings, patterns)}
+
+    def switch_cutoffs(
+        self, *patterns: str, monitoring: bool | None = None, notifications: bool | None = None
+    ) -> list[str]:
+        """Edit the configuration file for all the cut-offs that match, or none. Returns those that changed."""
+        from tsbaseline.project.switches import switch
+
+        given = {"enabled": monitoring, "notifications": notifications}
+        keys = {key: value for key, value in given.items() if value is not None}
+        if not keys or not all(isinstance(value, bool) for value in keys.values()):
+            raise InputError("give monitoring, notifications or both, as True or False")
+        if not patterns:
+            raise InputError("name the cut-offs to switch; '*' is all of them")
+        if self.settings.file is None:
+            raise ConfigError("there is no configuration file to edit")
+        edited, changed = switch(self.settings.file, patterns, keys)
+        self.settings = self.settings.model_copy(update={"cutoffs": edited.cutoffs})
+        return changed
+
+    def report(self, name: str, day: Time | None = None) -> "MadeReport":
+        """Write the report of the period that holds `day`, in the report's zone; by default the last complete one."""
+        from tsbaseline.reports import make_report
+
+        own = self.settings.reports.get(name)
+        zone = zone_named((own and own.timezone) or self.settings.timezone)
+        instant = None if day is None else parse_instant(day, zone)
+        with self._opened(False) as store:
+            return make_report(store, self.settings, name, instant, _now())
 
     def sql(self, query: str, *, native: bool = False) -> "pl.DataFrame":
         """The result of one read-only query. With `native`, it is in TDengine's dialect and runs on the server."""

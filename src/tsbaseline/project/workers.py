@@ -1,4 +1,4 @@
-"""Keep two engines from working on the same baseline or analysis.
+"""Keep two engines from working on the same baseline, analysis, cut-offs or reports.
 
 The unnamed engine owns everything, and holds one claim while it runs. A worker holds a claim of its own name, and
 what it owns is written down in the store, where it stands between its runs too.
@@ -6,7 +6,7 @@ what it owns is written down in the store, where it stands between its runs too.
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 from tsbaseline.analyses.definitions import configured
 from tsbaseline.config.settings import Settings
@@ -21,6 +21,8 @@ _ENGINE = "running the engine"
 # Per worker: its patterns of each kind, the names that they took, and how far it has evaluated.
 _OWNS, _REACHED = "worker:", "worker reached:"
 _KINDS = ("baselines", "analyses")
+# What is not shared out, and how it is spoken of. A worker's mark lists those it has under "whole".
+_WHOLE: dict[Literal["cutoffs", "reports"], str] = {"cutoffs": "cut-offs", "reports": "reports"}
 _MOST_NAMED = 10
 
 
@@ -69,20 +71,23 @@ def _register(store: Store, settings: Settings, worker: Worker) -> list[str]:
     before, defined = others.pop(worker.name, None), _defined(settings)
     patterns = {"baselines": list(worker.baselines), "analyses": list(worker.analyses)}
     taken = {kind: Selection(patterns[kind]) for kind in _KINDS}
-    changed = before is not None and before["patterns"] != patterns
+    whole = [kind for kind in _WHOLE if settings.runs(kind)]
+    changed = before is not None and (before["patterns"], before.get("whole", [])) != (patterns, whole)
     if store.mark(REHEARSAL_MARK) or (changed and store.mark(rehearsal_mark(settings))):
         raise ConfigError("worker: a rehearsal has yet to be taken back; first run once as it was configured then")
     hand_over(store, worker.name, taken["baselines"])
     if before and changed:
         # Letting go comes first, and stands even if the rest is refused: so two workers can swap.
         kept = {kind: taken[kind].among(before["names"][kind]) for kind in _KINDS}
-        store.set_marks({_OWNS + worker.name: {"patterns": kept, "names": kept}})
-    own = {"patterns": patterns, "names": {kind: taken[kind].among(defined[kind]) for kind in _KINDS}}
+        kept_whole = [kind for kind in whole if kind in before.get("whole", ())]
+        store.set_marks({_OWNS + worker.name: {"patterns": kept, "names": kept, "whole": kept_whole}})
+    names = {kind: taken[kind].among(defined[kind]) for kind in _KINDS}
+    own = {"patterns": patterns, "names": names, "whole": whole}
     clashes = [
         f"{shared} with worker {name}" for name, other in sorted(others.items()) if (shared := _shared(own, other))
     ]
     if not clashes:
-        store.set_marks({_OWNS + worker.name: own if any(patterns.values()) else None})
+        store.set_marks({_OWNS + worker.name: own if whole or any(patterns.values()) else None})
     return clashes
 
 
@@ -94,7 +99,8 @@ def _shared(one: dict[str, Any], other: dict[str, Any]) -> str:
         }
         for kind in _KINDS
     }
-    return " and ".join(f"the {kind} {_listed(sorted(names))}" for kind, names in both.items() if names)
+    parts = [f"the {kind} {_listed(sorted(names))}" for kind, names in both.items() if names]
+    return " and ".join(parts + [f"the {_WHOLE[kind]}" for kind in one["whole"] if kind in other.get("whole", ())])
 
 
 def _unowned(store: Store, settings: Settings) -> list[str]:
@@ -103,6 +109,10 @@ def _unowned(store: Store, settings: Settings) -> list[str]:
         owned = {name for each in store.marks(_OWNS).values() for name in each["names"][kind]}
         if left := [name for name in names if name not in owned]:
             notes.append(f"No worker that has run owns the {kind} {_listed(left)}; they wait for one.")
+    for kind, noun in _WHOLE.items():
+        wanted = any(each.enabled for each in getattr(settings, kind).values())
+        if wanted and not any(kind in each.get("whole", ()) for each in store.marks(_OWNS).values()):
+            notes.append(f"No worker that has run owns the {noun}; they wait for one with {kind} = true.")
     return notes
 
 
