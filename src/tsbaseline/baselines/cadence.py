@@ -11,26 +11,60 @@ import polars as pl
 
 from tsbaseline.baselines.arrays import Flags, Ints, ints
 from tsbaseline.baselines.instances import Instance
+from tsbaseline.schedule.calendars import Calendar
 from tsbaseline.schedule.cron import cron_for
 from tsbaseline.schedule.durations import Duration
-from tsbaseline.schedule.instants import DAY, HOUR, MINUTE, NEVER, Instant, from_wall_time, to_datetime, wall_time
+from tsbaseline.schedule.instants import (
+    DAY,
+    HOUR,
+    MINUTE,
+    NEVER,
+    Instant,
+    at_clock_time,
+    from_wall_time,
+    to_datetime,
+    wall_time,
+)
 
 UTC_ZONE = ZoneInfo("UTC")
 _MONTHLY = -1
+_MOST_DAYS_OFF = 400
 _USUAL_PERIODS = ints([minutes * MINUTE for minutes in (1, 2, 3, 5, 10, 15, 20, 30, 60, 120, 180, 240, 360, 480, 720)])
 _WALL_EPOCH = wall_time(0, UTC_ZONE)
 
 
 @dataclass(frozen=True)
 class Cadence:
-    """Due by a cron text, or each `period` at `phase`: on the local clock from a day up."""
+    """Due by a cron text, or each `period` at `phase`: on the local clock from a day up. Never off its `calendar`."""
 
     zone: ZoneInfo
     period: int = 0
     phase: int = 0
     cron: str | None = None
+    calendar: Calendar | None = None
 
     def last_due(self, instant: Instant) -> Instant:
+        return self._on_calendar(self._last(instant), forward=False)
+
+    def next_due(self, due: Instant) -> Instant:
+        return self._on_calendar(self._next(due), forward=True)
+
+    def _on_calendar(self, due: Instant, *, forward: bool) -> Instant:
+        if self.calendar is None:
+            return due
+        moved = due
+        for _ in range(_MOST_DAYS_OFF):
+            day = wall_time(moved, self.zone).date()
+            if day in self.calendar:
+                return moved
+            if forward:
+                moved = self._next(self._last(at_clock_time(day, DAY, self.zone) - 1))
+            else:
+                moved = self._last(at_clock_time(day, 0, self.zone) - 1)
+        # The task's runs show a cadence that never meets its calendar, such as Saturdays. They know better.
+        return due
+
+    def _last(self, instant: Instant) -> Instant:
         if self.cron:
             return cron_for(self.cron).last_at_or_before(instant, self.zone)
         if self.period < DAY:
@@ -39,10 +73,10 @@ class Cadence:
         past = (wall - _WALL_EPOCH - timedelta(microseconds=self.phase)) % timedelta(microseconds=self.period)
         return from_wall_time(wall - past, self.zone)
 
-    def next_due(self, due: Instant) -> Instant:
+    def _next(self, due: Instant) -> Instant:
         if self.cron:
             return cron_for(self.cron).next_after(due, self.zone)
-        return self.last_due(due + self.period + self.period // 2)
+        return self._last(due + self.period + self.period // 2)
 
 
 class Slot(NamedTuple):

@@ -1,18 +1,21 @@
 """Instances of a baseline: one commitment for each business time on its calendar."""
 
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import date, timedelta
+from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from tsbaseline.config.baselines import ON_RUN, Baseline
+from tsbaseline.config.calendars import days_of
 from tsbaseline.config.fields import clock_micros
+from tsbaseline.schedule.calendars import EVERY_DAY, Calendar
 from tsbaseline.schedule.cron import cron_for
 from tsbaseline.schedule.instants import DAY, HOUR, MINUTE, NEVER, Instant, at_clock_time, wall_time
 
 
 @dataclass(frozen=True)
 class Definition:
-    """A baseline's settings with both zones filled in, so that they mean the same whatever else is edited."""
+    """A baseline's settings with zones and calendars filled in, so that they mean the same whatever else is edited."""
 
     name: str
     settings: Baseline
@@ -36,7 +39,31 @@ class Definition:
     def on_run(self) -> bool:
         return self.settings.schedule == ON_RUN
 
+    @cached_property
+    def business_days(self) -> Calendar:
+        return days_of(self.settings.calendar) or EVERY_DAY
+
+    @cached_property
+    def _commit_days(self) -> Calendar:
+        return days_of(self.settings.commit_calendar) or self.business_days
+
+    def commit_day(self, business_day: date) -> date:
+        return self._commit_days.next_after(business_day) if self.settings.commit_day == "next" else business_day
+
+    def all_due_before(self, instant: Instant) -> Instant:
+        """A business time early enough that no earlier instance's commit time comes after `instant`."""
+        within, commit = self.settings.within, self.settings.commit
+        # A day to spare for clock changes, and more for months of unequal length.
+        if within is not None:
+            return (-within).after(instant, self.zone) - (4 if within.months else 1) * DAY
+        latest = max(map(clock_micros, commit.values() if isinstance(commit, dict) else [str(commit)]))
+        day = wall_time(instant - latest, self.zone).date() - timedelta(1)
+        if self.settings.commit_day == "next":
+            day = self._commit_days.last_before(day)
+        return at_clock_time(day, 0, self.business_zone)
+
     def period_holding(self, instant: Instant) -> Instant:
+        """Periods ignore the calendar: were Friday's to last until Monday, a Saturday run would pass for Friday's."""
         if self.on_run:
             return instant
         return cron_for(self.settings.schedule).last_at_or_before(instant, self.business_zone)
@@ -80,6 +107,8 @@ def instance_at(
     """None for a slot without a commitment. An on-demand instance is planned when its first run is seen."""
     settings, zone = definition.settings, definition.zone
     local = wall_time(business_time, definition.business_zone)
+    if local.date() not in definition.business_days:
+        return None
     if settings.within is not None:
         commit_at = settings.within.after(business_time, zone)
     else:
@@ -89,7 +118,7 @@ def instance_at(
             commit = next((time for listed, time in commit.items() if clock_micros(listed) == slot), None)
         if commit is None:
             return None
-        commit_at = at_clock_time(local.date(), clock_micros(commit), zone)
+        commit_at = at_clock_time(definition.commit_day(local.date()), clock_micros(commit), zone)
         if isinstance(settings.commit, dict) and _is_repeated_hour(business_time, definition.business_zone):
             return None
     warn_at = (-settings.margin).after(commit_at, zone)

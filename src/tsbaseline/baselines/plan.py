@@ -6,7 +6,7 @@ their nodes, so a task upstream of a thousand baselines is worked out once.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from zoneinfo import ZoneInfo
 
@@ -20,6 +20,7 @@ from tsbaseline.baselines.instances import Assignment
 from tsbaseline.baselines.prediction import SAMPLES, Prediction, predict
 from tsbaseline.baselines.timeline import Runs, Timeline, build_timeline, settle_untimed
 from tsbaseline.config.baselines import Task
+from tsbaseline.config.calendars import days_of
 from tsbaseline.schedule.instants import NEVER, Instant
 
 
@@ -151,10 +152,19 @@ class _Scope:
         cadences, which = infer_cadences(times, self._seen, zone)
         which = which.reshape(self._shape)
         numbers: dict[Cadence, int] = {}
+
+        def number(cadence: Cadence) -> int:
+            return numbers.setdefault(cadence, len(cadences) + len(numbers))
+
         for column, task in self._configured(tasks):
+            days = days_of(task.calendar)
             if task.schedule:
-                cadence = Cadence(ZoneInfo(task.timezone) if task.timezone else zone, cron=task.schedule)
-                which[:, column] = numbers.setdefault(cadence, len(cadences) + len(numbers))
+                own_zone = ZoneInfo(task.timezone) if task.timezone else zone
+                which[:, column] = number(Cadence(own_zone, cron=task.schedule, calendar=days))
+            elif days:
+                for index in np.unique(which[:, column]).tolist():
+                    if inferred := cadences[index]:
+                        which[which[:, column] == index, column] = number(replace(inferred, calendar=days))
         return [*cadences, *numbers], which
 
     def in_projects(self, projects: Sequence[str], known: list[str], tasks: Mapping[str, Task]) -> Flags:

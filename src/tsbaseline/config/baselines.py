@@ -1,9 +1,10 @@
 """`[baselines.NAME]` and `[tasks.NAME]`."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
+from tsbaseline.config.calendars import CalendarChoice
 from tsbaseline.config.fields import (
     ClockTime,
     CronText,
@@ -47,6 +48,9 @@ class Baseline(Section):
     schedule: Annotated[str, AfterValidator(_schedule)] = "0 0 * * *"
     commit: Annotated[str | dict[str, str] | None, PlainValidator(_commit)] = None
     within: PositiveSpan | None = None
+    calendar: CalendarChoice = None
+    commit_day: Literal["same", "next"] | None = None
+    commit_calendar: CalendarChoice = None
     margin: Span = Duration()
     timezone: ZoneName | None = None
     business_timezone: ZoneName | None = None
@@ -64,6 +68,10 @@ class Baseline(Section):
     def _one_commitment(self) -> Self:
         if (self.commit is None) == (self.within is None):
             raise ValueError("set either commit (a clock time, '09:00') or within (a duration, '45m')")
+        if self.commit_day == "next" and self.commit is None:
+            raise ValueError("commit_day needs commit (a clock time, '09:00'), not within")
+        if self.commit_calendar is not None and self.commit_day != "next":
+            raise ValueError("commit_calendar needs commit_day = 'next'")
         if clock_micros(self.plan_at) >= 24 * HOUR:
             raise ValueError("plan_at is a clock time on the day before, from '00:00' to '23:59'")
         if self.within is not None and self.margin.about >= self.within.about:
@@ -90,6 +98,8 @@ class Baseline(Section):
         return self
 
     def _must_follow(self, slot: int, commit: str) -> None:
+        if self.commit_day == "next":
+            return
         if clock_micros(commit) <= slot and self.business_timezone in (None, self.timezone):
             hours, rest = commit.strip().split(":", 1)
             raise ValueError(
@@ -99,6 +109,7 @@ class Baseline(Section):
 
 class Task(Section):
     schedule: CronText | None = None
+    calendar: CalendarChoice = None
     timezone: ZoneName | None = None
     project: str | None = None
     owner: str | None = None

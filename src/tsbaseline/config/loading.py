@@ -79,6 +79,11 @@ def _override(values: dict[str, Any], keys: list[str], value: Any) -> KeyPath:
 
 def _describe(fault: ErrorDetails, overridden: Mapping[KeyPath, str], file: str) -> str:
     path = fault["loc"]
+    if not path:
+        # A fault between sections names its key itself.
+        key = str(fault["ctx"]["error"]).partition(": ")[0]
+        origin = next((name for keys, name in overridden.items() if ".".join(map(str, keys)) == key), file)
+        return f"{origin}: {fault['ctx']['error']}"
     # A variable is at fault for its own key, and for a key that only its name brought in.
     shared = len(path) if fault["type"] in ("extra_forbidden", "string_type") else None
     origin = next((name for keys, name in overridden.items() if path[: len(keys)] == keys[:shared]), file)

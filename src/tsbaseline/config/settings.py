@@ -2,15 +2,15 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, PrivateAttr, SecretStr
+from pydantic import AfterValidator, Field, PrivateAttr, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from tsbaseline.config.analyses import Analysis
-from tsbaseline.config.baselines import Baseline, Task
-from tsbaseline.config.calendars import BUILT_IN_CALENDARS, CalendarSettings
+from tsbaseline.config.baselines import ON_RUN, Baseline, Task
+from tsbaseline.config.calendars import BUILT_IN_CALENDARS, CalendarSettings, days_of
 from tsbaseline.config.cutoffs import Cutoff
 from tsbaseline.config.elements import Element, Hierarchy
 from tsbaseline.config.fields import Names, Offset, PositiveSpan, Section, Span, Text, ZoneName
@@ -18,6 +18,7 @@ from tsbaseline.config.reports import Report
 from tsbaseline.config.worker import Selection, Worker
 from tsbaseline.errors import ConfigError, did_you_mean
 from tsbaseline.schedule.calendars import Calendar
+from tsbaseline.schedule.cron import cron_for
 from tsbaseline.schedule.durations import Duration
 from tsbaseline.schedule.instants import HOUR, MINUTE, SECOND
 
@@ -31,6 +32,14 @@ def _tick(tick: Duration) -> Duration:
 def _sound(elements: dict[str, Element]) -> dict[str, Element]:
     Hierarchy(elements).check()
     return elements
+
+
+def _must_meet(schedule: object, days: CalendarSettings) -> None:
+    if isinstance(schedule, str) and schedule != ON_RUN:
+        try:
+            cron_for(schedule, Calendar(days.calendar().weekdays)).next_after(0, ZoneInfo("UTC"))
+        except ConfigError:
+            raise ConfigError(f"the schedule {schedule!r} never falls on {', '.join(days.weekdays)}") from None
 
 
 class StoreSettings(Section):
@@ -92,13 +101,39 @@ class Settings(BaseSettings):
 
     def calendar(self, name: str | None) -> Calendar | None:
         """None stands for every day."""
-        if name in self.calendars:
-            return self.calendars[name].calendar()
-        if name is not None and name not in BUILT_IN_CALENDARS:
-            raise ConfigError(
-                f"there is no calendar {name!r}{did_you_mean(name, [*self.calendars, *BUILT_IN_CALENDARS])}"
-            )
-        return BUILT_IN_CALENDARS.get(name or "every_day")
+        return days_of(self._looked_up(name))
+
+    def _looked_up(self, choice: str | CalendarSettings | None) -> CalendarSettings | None:
+        if not isinstance(choice, str):
+            return choice
+        if choice in self.calendars:
+            return self.calendars[choice]
+        if choice not in BUILT_IN_CALENDARS:
+            names = list(dict.fromkeys([*self.calendars, *BUILT_IN_CALENDARS]))
+            hint = did_you_mean(choice, names) or f"; there are: {', '.join(names)}"
+            raise ConfigError(f"there is no calendar {choice!r}{hint}")
+        return CalendarSettings() if choice == "workdays" else None
+
+    @model_validator(mode="after")
+    def _with_calendars(self) -> Self:
+        """Check every calendar that is named. Baselines and tasks get theirs in the place of its name."""
+        for kind in ("baselines", "tasks", "cutoffs", "reports"):
+            sections = getattr(self, kind)
+            for name, section in sections.items():
+                for key in ("calendar", "commit_calendar"):
+                    if (choice := vars(section).get(key)) is None:
+                        continue
+                    try:
+                        days = self._looked_up(choice)
+                        if days and key == "calendar":
+                            _must_meet(getattr(section, "schedule", None), days)
+                    except ConfigError as error:
+                        raise ValueError(f"{kind}.{name}.{key}: {error}") from None
+                    if kind in ("baselines", "tasks"):
+                        # Left unset, commit_calendar would follow calendar.
+                        days = days or (CalendarSettings(weekdays=("mon-sun",)) if key == "commit_calendar" else None)
+                        sections[name] = sections[name].model_copy(update={key: days})
+        return self
 
     @cached_property
     def hierarchy(self) -> Hierarchy:

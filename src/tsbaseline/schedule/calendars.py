@@ -25,23 +25,36 @@ class Calendar:
         return day.weekday() in self.weekdays and not any(day in holidays_of(place) for place in self.holidays)
 
     def next_after(self, day: date) -> date:
-        for ahead in range(1, _LONGEST_CLOSURE_DAYS):
-            if day + timedelta(ahead) in self:
-                return day + timedelta(ahead)
-        raise ConfigError(f"a calendar has no day in the ten years after {day}")
+        return self._nearest(day, 1)
+
+    def last_before(self, day: date) -> date:
+        return self._nearest(day, -1)
+
+    def _nearest(self, day: date, direction: int) -> date:
+        for distance in range(1, _LONGEST_CLOSURE_DAYS):
+            if (found := day + timedelta(distance * direction)) in self:
+                return found
+        raise ConfigError(f"a calendar has no day in the ten years {'after' if direction > 0 else 'before'} {day}")
+
+
+EVERY_DAY = Calendar(frozenset(range(7)))
 
 
 @cache
 def holidays_of(place: str) -> Any:
     import holidays
+    from holidays.registry import COUNTRIES, FINANCIAL
 
-    code, _, region = place.upper().replace("_", "-").partition("-")
-    countries, exchanges = holidays.list_supported_countries(), holidays.list_supported_financial()
-    if code in countries:
-        if region and region not in countries[code]:
-            raise ValueError(f"{code} has no region {region!r}; it has {', '.join(countries[code]) or 'none'}")
-        return holidays.country_holidays(code, subdiv=region or None)
-    if code in exchanges and not region:
-        return holidays.financial_holidays(code)
-    hint = did_you_mean(code, [*countries, *exchanges])
-    raise ValueError(f"{place!r} is no country code (DE, US-CA) or exchange (NYSE) with known holidays{hint}")
+    # The package's own lists of what it supports import every country.
+    codes = {name.upper(): names[1] for names in (*COUNTRIES.values(), *FINANCIAL.values()) for name in names}
+    code, _, region = place.strip().upper().replace("_", "-").partition("-")
+    if (found := codes.get(code.replace(" ", ""))) is None:
+        hint = did_you_mean(code, codes)
+        raise ValueError(f"{place!r} is no country code (DE, US-CA) or exchange (NYSE) with known holidays{hint}")
+    whole = getattr(holidays, found)()
+    if not region:
+        return whole
+    regions = {name.upper().replace("_", "-"): name for name in (*whole.subdivisions, *whole.subdivisions_aliases)}
+    if region not in regions:
+        raise ValueError(f"{code} has no region {region!r}; it has {', '.join(whole.subdivisions) or 'none'}")
+    return type(whole)(subdiv=regions[region])

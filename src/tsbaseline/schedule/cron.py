@@ -117,7 +117,14 @@ def day_rule_note(text: str) -> str | None:
     if len(fields) != 5 or fields[2] in ("*", "?") or fields[4] in ("*", "?"):
         return None
     minute, hour, day, month, weekday = fields
-    return (
-        f"{text!r} sets both day of month and weekday, so it fires on every day that matches either: "
-        f"day {day} of the month or weekday {weekday}. For the first Monday write '{minute} {hour} * {month} mon#1'."
-    )
+    # Classic cron takes "*/2" for an unset field and so wants both to match. Here it is a list like any other.
+    stepped = " A step such as */2 counts as set, unlike in classic cron." if "*" in day + weekday else ""
+    rule = f"it fires on every day that matches either: day {day} of the month or weekday {weekday}.{stepped}"
+    if _names_a_position(day, weekday):
+        rule = "with '#', 'L' as a weekday or 'W' as a day, the usual rule that either may match does not hold."
+    first_monday = f"{minute} {hour} * {month} mon#1"
+    return f"{text!r} sets both day of month and weekday; {rule} For the first Monday write {first_monday!r}."
+
+
+def _names_a_position(day: str, weekday: str) -> bool:
+    return "w" in day.lower() or "#" in weekday or "l" in weekday.lower()

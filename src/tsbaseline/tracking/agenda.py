@@ -94,7 +94,7 @@ class Agenda:
             on_demand = (instance for instance in open_ones if instance.definition.on_run)
             wanted = [instance_at(definition, instance.business_time, seq) for instance in on_demand]
         else:
-            start = min([self._recent(definition), *(instance.business_time for instance in open_ones)])
+            start = min([definition.all_due_before(since), *(instance.business_time for instance in open_ones)])
             wanted = [*planned_by(definition, max(start, self._known[definition.name]["first"]), since, seq)]
         for instance in filter(None, wanted):
             before = stored.pop(instance.key, None)
@@ -105,12 +105,6 @@ class Agenda:
             ):
                 yield Assignment(replace(instance, planned_at=since + 1), since)
         yield from (Assignment(instance.withdrawn(), since) for instance in stored.values())
-
-    def _recent(self, definition: Definition) -> Instant:
-        """A business time early enough that no earlier instance's commit time is still to come."""
-        period = definition.period_holding(self._since)
-        sample = planned_by(definition, period - DAY, self._since, 0)
-        return period - max((each.commit_at - each.business_time for each in sample), default=0) - DAY
 
     def _new(self, definition: Definition) -> Iterator[Assignment]:
         """Instances that come up in this step, and history that older data or a new baseline fills in."""

@@ -1,7 +1,7 @@
 """Instances, monitoring points, status rows and events, to and from the store."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 
@@ -51,8 +51,12 @@ def finished_by(store: Store, instances: Sequence[Instance], time: Instant) -> s
 
 
 @contextmanager
-def batch_records(store: Store, assignments: Sequence[Assignment]) -> Iterator["BatchRecords"]:
+def batch_records(
+    store: Store, assignments: Sequence[Assignment], present: Mapping[str, Baseline]
+) -> Iterator["BatchRecords"]:
+    """Alerts go to the `present` recipients, even for an instance that has kept earlier settings."""
     instances = [assignment.instance for assignment in assignments]
+    notify = [present.get(each.definition.name, each.definition.settings).notify for each in instances]
     frame = pl.DataFrame(
         {
             "instance": ints(range(len(instances))),
@@ -61,7 +65,7 @@ def batch_records(store: Store, assignments: Sequence[Assignment]) -> Iterator["
             "_settings": [instance.definition.text for instance in instances],
             "_graph_seq": ints([instance.graph_seq for instance in instances]),
             "said_until": ints([assignment.said_until for assignment in assignments]),
-            "notify": [json.dumps(instance.definition.settings.notify) for instance in instances],
+            "notify": [json.dumps(names) for names in notify],
         }
     ).with_columns(pl.col(_INSTANCE_TIMES).cast(pl.Datetime("us", "UTC")))
     with store.lent(frame) as lent, store.scratch(f"FROM {lent}") as name:
@@ -189,3 +193,14 @@ def forget_from(store: Store, start: Instant) -> None:
     nearby = Range("business_time", store.value(f"SELECT epoch_us(min(business_time)) FROM {later}") or start)
     store.remove(MONITORING_POINTS.name, nearby, where=f"(baseline, business_time) IN (FROM {later})")
     store.remove(BASELINE_INSTANCES.name, Range("planned_at", start))
+
+
+def end_orphaned_alerts(store: Store, start: Instant, until: Instant) -> None:
+    """Alerts outlive a recomputation. Those whose instance it has not brought back are over at once."""
+    events = store.scan(EVENTS.name, Range("ts", start, until + 1), columns=list(EVENTS.columns))
+    instances = store.scan(BASELINE_INSTANCES.name, columns=["baseline", "business_time"])
+    query = f"""SELECT e.* REPLACE ('recovered' AS state, e.ts AS recovered_at) FROM {events} e
+        ANTI JOIN {instances} i ON (e.source, e.business_time) = (i.baseline, i.business_time)
+        WHERE {OUR_EVENTS} AND alert AND recovered_at IS NULL"""
+    if store.value(f"SELECT count(*) FROM ({query})"):
+        store.write(EVENTS.name, query)

@@ -19,7 +19,7 @@ from tsbaseline.store.tables import EVENTS, TASK_RUNS
 from tsbaseline.tracking.agenda import Agenda
 from tsbaseline.tracking.graphs import Graphs
 from tsbaseline.tracking.lanes import Lane, Mark, lanes_of
-from tsbaseline.tracking.records import OUR_EVENTS, batch_records, forget_from
+from tsbaseline.tracking.records import OUR_EVENTS, batch_records, end_orphaned_alerts, forget_from
 from tsbaseline.tracking.runs import read_averages, read_runs
 
 _TASKS_AT_ONCE = 150_000
@@ -38,7 +38,10 @@ def advance_baselines(store: Store, settings: Settings, until: Instant, progress
 def _advance_lane(lane: Lane, until: Instant, progress: Progress) -> int:
     store, settings, mark, known = lane.store, lane.settings, lane.progress, lane.known
     since, reached = mark.get("until", -NEVER), mark.get("reached", -NEVER)
+    recomputing = mark.get("silent", False) or since < reached
     if not settings.baselines and not known:
+        if recomputing:
+            end_orphaned_alerts(store, whole_from(store, *BASELINE_TABLES), until)
         return 0
     seq = store.last_seq(TASK_RUNS.name)
     # Late rows and edits are answered a microsecond after the last step, even when no time has passed.
@@ -59,6 +62,8 @@ def _advance_lane(lane: Lane, until: Instant, progress: Progress) -> int:
     progress("baselines", done, len(assignments))
 
     with store.atomic():
+        if recomputing:
+            end_orphaned_alerts(store, whole, until)
         if edited:
             record_changes(store, "baseline", texts, until)
         states = {name: {"settings": text, "first": agenda.first[name]} for name, text in texts.items()}
@@ -154,7 +159,7 @@ def load_plan(
 
 def _evaluate(store: Store, settings: Settings, graphs: Graphs, batch: list[Assignment], until: Instant) -> int:
     tick = settings.tick.about
-    with batch_records(store, batch) as records:
+    with batch_records(store, batch, settings.baselines) as records:
         if not is_watched(batch[0]):
             return records.write(evaluate_unwatched(batch, records.last_rows(None), records.events(), tick))
         plan, averages = load_plan(store, settings, graphs, batch, until)
