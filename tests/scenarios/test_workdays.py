@@ -131,3 +131,17 @@ def test_a_pipeline_that_runs_on_the_next_working_day_never_pages(friday):
         friday.run("publish", f"+{later}d 01:00", f"+{later}d 02:00", day=day)
     friday.advance("+11d 12:00")
     assert (friday.current("status finished_at"), friday.alerts()) == (("safe", "+4d 02:00"), [])
+
+
+def test_a_run_that_waited_over_days_off_does_not_make_the_next_day_look_late(pipeline):
+    pipeline.today = date(2026, 5, 26)
+    due_next_working_day(pipeline)
+    pipeline.depends("extract > publish")
+    pipeline.run("extract", "+4d 01:00", "+4d 02:00", day=-4)
+    pipeline.run("publish", "+4d 02:00", "+4d 03:00", day=-4)
+    pipeline.run("extract", "+1d 01:00", "+1d 02:00", day=0)
+    pipeline.run("publish", "+1d 02:00", "+1d 03:00", day=0)
+    pipeline.run("extract", "+1d 01:00", "+1d 02:00", day=1)
+    pipeline.advance("+1d 12:00")
+    assert pipeline.said("status estimated_finish", of="+1d 00:00")[-1] == ("safe", "+2d 03:00")
+    assert pipeline.events(of="+1d 00:00") == []

@@ -110,6 +110,13 @@ sys.exit(datetime.date(2026, 1, 1) not in days or "holidays" in sys.modules)"""
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+def test_a_named_calendar_can_be_stored_by_a_fresh_process():
+    code = """from tsbaseline.config.loading import settings_from
+settings = settings_from({"calendars": {"c": {"weekdays": "sat"}}, "tasks": {"t": {"calendar": "c"}}})
+assert '"sat"' in settings.tasks["t"].model_dump_json()"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_stored_settings_hold_the_calendar_itself():
     settings = load(BASELINE + "calendar = 'c'\n[calendars.c]\nholidays = 'DE'\nremove = [2026-12-24]")
     definition = Definition.of("b", settings.baselines["b"], "UTC")

@@ -44,11 +44,14 @@ class Definition:
         return days_of(self.settings.calendar) or EVERY_DAY
 
     @cached_property
-    def _commit_days(self) -> Calendar:
+    def commit_days(self) -> Calendar | None:
+        """The calendar on whose next day the data is due; None if the commit time counts from the business day."""
+        if self.settings.commit_day != "next":
+            return None
         return days_of(self.settings.commit_calendar) or self.business_days
 
     def commit_day(self, business_day: date) -> date:
-        return self._commit_days.next_after(business_day) if self.settings.commit_day == "next" else business_day
+        return self.commit_days.next_after(business_day) if self.commit_days else business_day
 
     def all_due_before(self, instant: Instant) -> Instant:
         """A business time early enough that no earlier instance's commit time comes after `instant`."""
@@ -58,8 +61,8 @@ class Definition:
             return (-within).after(instant, self.zone) - (4 if within.months else 1) * DAY
         latest = max(map(clock_micros, commit.values() if isinstance(commit, dict) else [str(commit)]))
         day = wall_time(instant - latest, self.zone).date() - timedelta(1)
-        if self.settings.commit_day == "next":
-            day = self._commit_days.last_before(day)
+        if self.commit_days:
+            day = self.commit_days.last_before(day)
         return at_clock_time(day, 0, self.business_zone)
 
     def period_holding(self, instant: Instant) -> Instant:

@@ -15,7 +15,7 @@ import numpy as np
 from tsbaseline.baselines.arrays import Flags, Frontier, Ints, bounds_of, count_up_to, ints, members, spans
 from tsbaseline.baselines.cadence import Cadence, Slot, guaranteed_slot, infer_cadences, upstream_slot
 from tsbaseline.baselines.graph import TaskGraph
-from tsbaseline.baselines.history import History, learn, pick
+from tsbaseline.baselines.history import History, learn, pick, without_days_off
 from tsbaseline.baselines.instances import Assignment
 from tsbaseline.baselines.prediction import SAMPLES, Prediction, predict
 from tsbaseline.baselines.timeline import Runs, Timeline, build_timeline, settle_untimed
@@ -81,10 +81,12 @@ class Plan:
 def make_plan(
     graph: TaskGraph, runs: Runs, assignments: Sequence[Assignment], tasks: Mapping[str, Task], until: Instant
 ) -> Plan:
-    """The assignments share their graph, business zone and projects, and each guarantees some task."""
+    """The assignments share their graph, business zone, commit days and projects, and each guarantees some task."""
     definition = assignments[0].instance.definition
     zone = definition.business_zone
     history = learn(graph, runs, zone)
+    if definition.commit_days:
+        history = without_days_off(history, definition.commit_days, zone)
     watches, cohort_start, cohort_time = _watches(assignments, until)
     instances = [assignments[index].instance for index in watches.instance.tolist()]
     goals = [graph.numbers_of(dict.fromkeys(instance.definition.settings.tasks)) for instance in instances]

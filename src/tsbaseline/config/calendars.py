@@ -94,10 +94,13 @@ def _name_or_days(value: Any) -> str | CalendarSettings | None:
     return value if value is None or isinstance(value, str) else CalendarSettings.model_validate(value)
 
 
+def _as_plain(choice: str | CalendarSettings | None) -> Any:
+    # Models are built on first use, and only model_dump counts as one.
+    return choice.model_dump(mode="json") if isinstance(choice, CalendarSettings) else choice
+
+
 # Loading puts the calendar itself in the place of its name, so that stored settings do not depend on later edits.
-CalendarChoice = Annotated[
-    str | CalendarSettings | None, PlainValidator(_name_or_days), PlainSerializer(lambda days: days, Any)
-]
+CalendarChoice = Annotated[str | CalendarSettings | None, PlainValidator(_name_or_days), PlainSerializer(_as_plain)]
 
 
 def days_of(choice: str | CalendarSettings | None) -> Calendar | None:

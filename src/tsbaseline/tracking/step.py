@@ -116,7 +116,13 @@ def batches(graphs: Graphs, assignments: list[Assignment], tick: int, until: Ins
     for assignment in sorted(assignments, key=lambda each: (each.instance.business_time, each.instance.key)):
         instance, settings = assignment.instance, assignment.instance.definition.settings
         version = graphs.version(instance.graph_seq, instance.planned_at)
-        shared = (version, settings.business_timezone, settings.schedule, settings.projects)
+        shared = (
+            version,
+            settings.business_timezone,
+            settings.schedule,
+            settings.projects,
+            instance.definition.commit_days,
+        )
         groups[shared if is_watched(assignment) else ()].append(assignment)
     for key, group in sorted(groups.items(), key=lambda item: repr(item[0])):
         tasks = 0
