@@ -5,10 +5,10 @@ from zoneinfo import ZoneInfo
 
 from tsbaseline.analyses.clock_windows import ClockWindows, EvenWindows, ListedWindows, Window
 from tsbaseline.analyses.definitions import Definition
-from tsbaseline.analyses.grid import CronGrid, Grid, grid_of, slack_of
 from tsbaseline.config.elements import QueryRange
 from tsbaseline.config.triggers import MOST_OVERLAP, PeriodicTrigger, SlidingTrigger
 from tsbaseline.schedule.durations import Duration
+from tsbaseline.schedule.grid import CronGrid, Grid, grid_of, slack_of
 from tsbaseline.schedule.instants import DAY, Instant
 
 _SAMPLED_PERIODS = 8

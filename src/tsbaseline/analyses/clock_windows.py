@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from math import gcd
 from typing import NamedTuple
 
-from tsbaseline.analyses.grid import Grid, floored
+from tsbaseline.schedule.grid import Grid, floored
 from tsbaseline.schedule.instants import DAY, Instant
 from tsbaseline.store import Store
 from tsbaseline.store.sqltext import identifier

@@ -14,13 +14,13 @@ from pydantic import ValidationError
 
 from tsbaseline.analyses.anomaly import DEFAULT, Detector, Series, detector_named
 from tsbaseline.analyses.changes import BATCH_ROWS, Changes, Slice
-from tsbaseline.analyses.grid import grid_of
 from tsbaseline.analyses.relations import extent, leading, matching
 from tsbaseline.analyses.source import Source
 from tsbaseline.analyses.triggers.interface import Batch, Layout, Scope, Trigger
 from tsbaseline.config.triggers import AnomalyTrigger
 from tsbaseline.errors import QueryError, did_you_mean
 from tsbaseline.schedule.durations import Duration
+from tsbaseline.schedule.grid import grid_of
 from tsbaseline.schedule.instants import HOUR, NEVER, Instant
 from tsbaseline.store import Range
 from tsbaseline.store.sqltext import identifier, identifiers

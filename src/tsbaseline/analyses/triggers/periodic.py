@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from tsbaseline.analyses.changes import Changes
 from tsbaseline.analyses.clock_shapes import clock_windows
 from tsbaseline.analyses.clock_windows import TICK, ClockWindows
-from tsbaseline.analyses.grid import grid_of
 from tsbaseline.analyses.relations import among, extent, leading, matching
 from tsbaseline.analyses.snapshots import candidates, latest_in_each, snapshot_rows
 from tsbaseline.analyses.source import Clock, Source
 from tsbaseline.analyses.triggers.interface import WINDOW_COLUMNS, Batch, Implied, Layout, Scope, Trigger
 from tsbaseline.config.triggers import PeriodicTrigger, SlidingTrigger
 from tsbaseline.schedule.durations import Duration
+from tsbaseline.schedule.grid import grid_of
 from tsbaseline.schedule.instants import NEVER, Instant
 from tsbaseline.store import Range
 from tsbaseline.store.sqltext import identifier, identifiers, timestamp

@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Any
 
 from tsbaseline.analyses.changes import Changes
-from tsbaseline.analyses.grid import floored, slack_of
 from tsbaseline.analyses.relations import among, extent, leading, matching, no_rows
 from tsbaseline.analyses.snapshots import candidates, latest_in_each, snapshot_rows
 from tsbaseline.analyses.source import Clock, Source
@@ -15,6 +14,7 @@ from tsbaseline.analyses.triggers.interface import WINDOW_COLUMNS, Batch, Implie
 from tsbaseline.config.elements import QueryRange
 from tsbaseline.config.triggers import AnomalyTrigger, SessionTrigger, TriggerSettings
 from tsbaseline.schedule.durations import Duration
+from tsbaseline.schedule.grid import floored, slack_of
 from tsbaseline.schedule.instants import Instant
 from tsbaseline.store import Range
 from tsbaseline.store.sqltext import identifier, identifiers
