@@ -8,12 +8,12 @@ from tsbaseline.errors import InputError
 from tsbaseline.progress import Progress, no_progress
 from tsbaseline.schedule.instants import Instant
 from tsbaseline.store import Store
-from tsbaseline.store.tables import BASELINES_MARK, BUILT_IN, CUTOFFS_MARK
+from tsbaseline.store.tables import BASELINES_MARK, BUILT_IN, CUTOFFS_MARK, REPORT_MARK
 
 
 @dataclass(frozen=True)
 class StepOutcome:
-    """`failures` maps each analysis that failed to its error; the next step tries those again."""
+    """`failures` maps each analysis that failed, and each report as `reports.NAME`, to its error. The next step retries."""
 
     status_rows: int
     analysis_rows: int
@@ -35,6 +35,10 @@ def advance(
             from tsbaseline.cutoffs.step import rewind_cutoffs
 
             rewind_cutoffs(store, start)
+        if _has_reports(store, settings):
+            from tsbaseline.reports import rewind_reports
+
+            rewind_reports(store, settings, start)
     seqs = _built_in_seqs(store)
     analyses, status_rows = advance_analyses(store, settings, until, progress), 0
     # A project of analyses alone is spared the import of numpy and polars.
@@ -49,7 +53,8 @@ def advance(
     # Baselines read the built-in averages, and analyses may in turn read what has just been said.
     if seqs != _built_in_seqs(store):
         analyses = advance_analyses(store, settings, until, progress, analyses)
-    return StepOutcome(status_rows, analyses.rows_written, analyses.failures)
+    failures = analyses.failures | _write_reports(store, settings, until)
+    return StepOutcome(status_rows, analyses.rows_written, failures)
 
 
 def take_back(store: Store, settings: Settings, began: Instant, until: Instant, progress: Progress) -> None:
@@ -62,6 +67,26 @@ def take_back(store: Store, settings: Settings, began: Instant, until: Instant, 
     if _has_cutoffs(store, settings):
         take_back_cutoffs(store, began, until)
     advance(store, settings, until, progress=progress)
+
+
+def _write_reports(store: Store, settings: Settings, until: Instant) -> dict[str, str]:
+    if not _has_reports(store, settings):
+        return {}
+    from tsbaseline.reports import advance_reports
+
+    if settings.worker and settings.baselines:
+        from tsbaseline.tracking.overview import evaluated_until
+
+        # Wait for the other workers: what they have yet to see finish would be reported as missed.
+        reached = evaluated_until(store, settings.baselines)
+        if reached is None:
+            return {}
+        until = min(until, reached)
+    return {f"reports.{name}": error for name, error in advance_reports(store, settings, until).items()}
+
+
+def _has_reports(store: Store, settings: Settings) -> bool:
+    return settings.runs("reports") and bool(settings.reports or store.marks(REPORT_MARK))
 
 
 def _has_cutoffs(store: Store, settings: Settings) -> bool:

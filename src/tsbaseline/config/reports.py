@@ -1,7 +1,54 @@
 """`[reports.NAME]`."""
 
-from tsbaseline.config.fields import Section, Text
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from tsbaseline.config.fields import CronText, PositiveSpan, Section, Span, Text, ZoneName
+from tsbaseline.schedule.durations import Duration
+from tsbaseline.schedule.instants import MINUTE
+
+Format = Literal["html", "md", "csv"]
+
+
+class ReportSection(Section):
+    title: Text
+    sql: Text | None = None
+    sql_file: Text | None = None
+
+    @model_validator(mode="after")
+    def _one_query(self) -> Self:
+        if bool(self.sql) == bool(self.sql_file):
+            raise ValueError("give either sql or sql_file")
+        return self
 
 
 class Report(Section):
+    """Without `every` or `cron` it is daily."""
+
+    title: Text | None = None
+    enabled: bool = True
+    every: PositiveSpan | None = None
+    cron: CronText | None = None
+    offset: Span = Duration()
+    timezone: ZoneName | None = None
     calendar: Text | None = None
+    output: Text = "reports"
+    formats: Annotated[
+        tuple[Format, ...], Field(min_length=1), BeforeValidator(lambda one: [one] if isinstance(one, str) else one)
+    ] = ("html", "md", "csv")
+    max_rows: Annotated[int, Field(ge=1, le=10_000)] = 15
+    built_in: bool = True
+    sections: tuple[ReportSection, ...] = ()
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.every and self.cron:
+            raise ValueError("give either every or cron, not both")
+        if self.every and [self.every.months, self.every.days, self.every.micros].count(0) != 2:
+            raise ValueError("every must not mix months, days and hours")
+        if self.every and self.every.micros % MINUTE:
+            raise ValueError("every must be a whole number of minutes")
+        if not self.built_in and not self.sections:
+            raise ValueError("with built_in = false, give at least one section")
+        return self

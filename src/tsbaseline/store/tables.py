@@ -8,6 +8,10 @@ TEXT = "VARCHAR"
 # How far baselines have been evaluated: {"until": instant, ...}.
 BASELINES_MARK = "baselines"
 CUTOFFS_MARK = "cutoffs"
+# Followed by a report's name.
+REPORT_MARK = "report:"
+# The real time at which a run first went past the clock. A worker's has its name appended.
+REHEARSAL_MARK = "rehearsal"
 
 TASK_RUNS = Table(
     "task_runs",
@@ -183,6 +187,25 @@ ANALYSIS_STATUS = Table(
     owner="analyses",
 )
 
+# `ts` is when the report is due, and `as_of` how far it knew; `files` is a JSON list.
+REPORTS = Table(
+    "reports",
+    {
+        "ts": TIME,
+        "report": TEXT,
+        "period_start": TIME,
+        "period_end": TIME,
+        "as_of": TIME,
+        "deadlines": "BIGINT",
+        "on_time": "BIGINT",
+        "misses": "BIGINT",
+        "near_misses": "BIGINT",
+        "files": TEXT,
+    },
+    key=("report", "period_start"),
+    owner="reports",
+)
+
 BUILT_IN = [
     TASK_RUNS,
     DEPENDENCIES,
@@ -194,6 +217,7 @@ BUILT_IN = [
     EVENTS,
     CONFIG_HISTORY,
     ANALYSIS_STATUS,
+    REPORTS,
 ]
 
 # Each view is `sql/views/NAME.sql`, over the one table named here.

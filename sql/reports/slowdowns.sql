@@ -1,0 +1,11 @@
+-- Runs that took 30% and a minute longer than their average, by the time that they lost.
+SELECT
+    task,
+    business_time,
+    ts AS finished_at,
+    round(runtime_s / 60, 2) AS minutes_taken,
+    round(avg_runtime_s / 60, 2) AS usual_minutes,
+    round(100 * (slowdown_ratio - 1)) AS slower_percent
+FROM $task_stats
+WHERE slowdown_ratio > 1.3 AND runtime_s - avg_runtime_s >= 60 AND coalesce(recorded_at, ts) <= $as_of
+ORDER BY runtime_s - avg_runtime_s DESC, task, business_time

@@ -1,0 +1,52 @@
+"""Values as people read them, and as text that stays text in Markdown and in a spreadsheet."""
+
+import re
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from tsbaseline.schedule.durations import spoken
+
+_LONGEST_SHOWN = 400
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# Also what would turn a bare address into a link. An underscore inside a word is no mark-up.
+_MARK_UP = re.compile(r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_UNFINISHED = {"finished_at": "unfinished", "succeeded_at": "not yet"}
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+
+
+def shown(value: Any, zone: ZoneInfo, column: str = "") -> str:
+    """`column` is given for built-in sections, whose names say the unit."""
+    if value is None:
+        return _UNFINISHED.get(column, "")
+    if isinstance(value, datetime) and value.tzinfo:
+        return f"{value.astimezone(zone):{'%d %b %H:%M' if column else '%Y-%m-%d %H:%M:%S'}}"
+    if "minutes" in column:
+        return spoken(value * 60)
+    if column.endswith("_percent"):
+        return percent(value)
+    text = _CONTROLS.sub(" ", f"{value:.10g}" if isinstance(value, float) else str(value))
+    return text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "…"
+
+
+def percent(value: float) -> str:
+    # One miss in thousands must not round to a perfect record.
+    return f"{min(value, 99.9) if value < 100 else value:.1f}".removesuffix(".0") + "%"
+
+
+def in_markdown(text: object) -> str:
+    return _MARK_UP.sub(lambda match: "\\" + match[0], _CONTROLS.sub(" ", str(text)))
+
+
+def in_csv(value: Any, zone: ZoneInfo) -> Any:
+    if value is None or is_number(value):
+        return value
+    if isinstance(value, datetime) and value.tzinfo:
+        return value.astimezone(zone).isoformat()
+    text = str(value)
+    return "'" + text if _FORMULA.match(text) else text
