@@ -94,7 +94,7 @@ def test_check_finds_conflicts_and_misspelt_tasks_and_explains_day_rules():
         },
         baselines={"b": {"tasks": ["bank_file"], "schedule": odd, "within": "1h"}},
         tasks={"t": {"schedule": odd}},
-        analyses={"a": {"sql": "SELECT 1 AS one", "trigger": {"kind": "periodic", "cron": odd}}},
+        analyses={"a": {"source": "task_runs", "sql": "SELECT 1 AS one", "trigger": {"kind": "periodic", "cron": odd}}},
         reports={"r": {"cron": odd}},
     )
     project.ingest([run_of("bank_file", "2026-03-01T09:00")])

@@ -182,7 +182,8 @@ def run(
     Screen().say(f"Evaluated until {result.until:%Y-%m-%d %H:%M %Z}: {written}.")
     remark(result.notes)
     for name, error in result.failures.items():
-        complain(f"analysis {name}: {error}")
+        is_report = name.startswith("reports.") and name not in project.settings.analyses
+        complain(f"report {name.removeprefix('reports.')}: {error}" if is_report else f"analysis {name}: {error}")
     raise Exit(_FOUND_TROUBLE if result.failures else 0)
 
 

@@ -7,14 +7,13 @@ from tsbaseline.baselines.instances import Definition, calendar
 from tsbaseline.config.settings import Settings
 from tsbaseline.project.cutoff_overview import IN_TROUBLE, cutoff_rows, cutoffs_evaluated_until, fell_due
 from tsbaseline.project.results import Overview
+from tsbaseline.reports import failing_reports
 from tsbaseline.schedule.durations import spoken
 from tsbaseline.schedule.instants import DAY, MINUTE, SECOND, Instant, to_datetime, to_instant
 from tsbaseline.store import Range, Store
-from tsbaseline.store.tables import ANALYSIS_STATUS
+from tsbaseline.store.tables import ANALYSIS_STATUS, REHEARSAL_MARK
 from tsbaseline.tracking.overview import NEEDS_ATTENTION, evaluated_until, overview_query
 
-# The real time at which a run first went past the clock.
-REHEARSAL_MARK = "rehearsal"
 _WELL_BEHIND = 15 * MINUTE
 _MOST_NAMED = 5
 
@@ -62,6 +61,7 @@ def overview_at(store: Store, settings: Settings, at: Instant) -> Overview:
     notes += [f"Analysis {name} is failing: {error}" for name, error in list(failing.items())[:_MOST_NAMED]]
     if len(failing) > _MOST_NAMED:
         notes.append(f"{len(failing)} analyses are failing in all; see the table analysis_current.")
+    notes += [f"Report {name} is failing: {error}" for name, error in failing_reports(store).items()]
     return Overview(
         at=to_datetime(at, zone),
         evaluated_until=None if reached is None else to_datetime(reached, zone),

@@ -10,7 +10,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class RunResult:
-    """`failures` maps each analysis that failed to its error. The rest was done, and the next run tries again."""
+    """`failures` maps each analysis that failed, and each report as `reports.NAME`, to its error.
+
+    The rest was done, and the next run tries again.
+    """
 
     until: datetime
     status_rows: int

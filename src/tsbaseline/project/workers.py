@@ -12,9 +12,10 @@ from tsbaseline.analyses.definitions import configured
 from tsbaseline.config.settings import Settings
 from tsbaseline.config.worker import Selection, Worker
 from tsbaseline.errors import ConfigError
-from tsbaseline.project.freshness import REHEARSAL_MARK, rehearsal_mark
+from tsbaseline.project.freshness import rehearsal_mark
 from tsbaseline.schedule.instants import NEVER, Instant
 from tsbaseline.store import Store
+from tsbaseline.store.tables import REHEARSAL_MARK
 from tsbaseline.tracking.lanes import hand_over
 
 _ENGINE = "running the engine"
