@@ -91,7 +91,7 @@ def test_the_environment_overrides_single_keys(load):
     [
         ("TSBASELINE_STORE__URI", "x", "did you mean 'url'?"),
         ("TSBASELINE_STOR__URL", "x", "did you mean 'store'?"),
-        ("TSBASELINE_STORE__URL__PATH", "x", "should be a valid string"),
+        ("TSBASELINE_STORE__URL__PATH", "x", "expected text in quotes"),
         ("TSBASELINE_TICK", "soon", "not a duration"),
         ("TSBASELINE_BASELINES__A__TASKS", "[load", "not a TOML list"),
     ],

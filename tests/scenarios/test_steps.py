@@ -5,6 +5,7 @@ from contextlib import nullcontext, suppress
 import pytest
 
 from tsbaseline.errors import InputError
+from tsbaseline.store.duckdb_backend import DuckDBBackend
 
 
 @pytest.fixture
@@ -104,7 +105,9 @@ def test_a_step_interrupted_without_a_rollback_is_mended_by_the_next(rough_day, 
         return write_and_stop
 
     store = rough_day.store
-    store.backend.atomic, store.write, store.add = nullcontext, stopping(store.write), stopping(store.add)
+    store.write, store.add = stopping(store.write), stopping(store.add)
+    if isinstance(store.backend, DuckDBBackend):
+        store.backend.atomic = nullcontext
     with suppress(Interrupted):
         rough_day.advance("08:00")
         pytest.fail("the step did not write this table")
