@@ -108,7 +108,7 @@ def test_check_finds_conflicts_and_misspelt_tasks_and_explains_day_rules():
         "analyses.a.trigger.cron",
         "reports.r.cron",
     ]
-    assert [note.split(": ")[1] for note in result.notes if odd in note] == [*keys, "reports.r.cron"]
+    assert [note.split(": ")[1] for note in result.notes if odd in note] == keys
     dues = result.cutoff_deadlines.filter(cutoff="bank")["due_at"]
     assert [f"{due:%d %H}" for due in dues] == ["27 09", "30 08", "31 08"]
 
