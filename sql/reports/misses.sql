@@ -23,14 +23,18 @@ told AS (
 
 incidents AS (
     SELECT baseline, business_time, first(message ORDER BY least(recovered_at, $as_of) - ts DESC, ts, id) AS incident
-    FROM told SEMI JOIN blockers USING (baseline, business_time, task)
-    -- A slowdown of less than a minute begins and ends at once.
-    WHERE kind = 'failure' OR (kind = 'slowdown' AND least(recovered_at, $as_of) > ts)
+    FROM told SEMI JOIN blockers USING (baseline, business_time, task) JOIN missed USING (baseline, business_time)
+    -- A hitch of two minutes does not explain being hours late.
+    WHERE kind IN ('failure', 'slowdown') AND epoch(least(recovered_at, $as_of) - ts) / 60 > minutes_late / 4
     GROUP BY baseline, business_time
 ),
 
 warnings AS (
-    SELECT baseline, business_time, first(message ORDER BY ts DESC, id) AS warning
+    -- The forecast with which the message opens has been overtaken by what happened.
+    SELECT
+        baseline,
+        business_time,
+        regexp_replace(first(message ORDER BY ts DESC, id), '^.*? its commit time of .*?: ', '') AS warning
     FROM told SEMI JOIN missed USING (baseline, business_time)
     WHERE kind = 'baseline_breached'
     GROUP BY baseline, business_time

@@ -13,7 +13,7 @@ from tsbaseline.store.tables import BASELINES_MARK, BUILT_IN, CUTOFFS_MARK, REPO
 
 @dataclass(frozen=True)
 class StepOutcome:
-    """`failures` maps each analysis that failed, and each report as `reports.NAME`, to its error. The next step retries."""
+    """`failures` maps each failed analysis, and report as `reports.NAME`, to its error; the next step tries again."""
 
     status_rows: int
     analysis_rows: int

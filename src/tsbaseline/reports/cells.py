@@ -1,8 +1,10 @@
 """Values as people read them, and as text that stays text in Markdown and in a spreadsheet."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
+from types import NoneType
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -25,7 +27,8 @@ def shown(value: Any, zone: ZoneInfo, column: str = "") -> str:
     if value is None:
         return _UNFINISHED.get(column, "")
     if isinstance(value, datetime) and value.tzinfo:
-        return f"{value.astimezone(zone):{'%d %b %H:%M' if column else '%Y-%m-%d %H:%M:%S'}}"
+        text = value.astimezone(zone).strftime("%d %b %H:%M" if column else "%Y-%m-%d %H:%M:%S")
+        return text.removesuffix(" 00:00") if column in ("business_time", "period") else text
     if "minutes" in column:
         return spoken(value * 60)
     if column.endswith("_percent"):
@@ -43,10 +46,12 @@ def in_markdown(text: object) -> str:
     return _MARK_UP.sub(lambda match: "\\" + match[0], _CONTROLS.sub(" ", str(text)))
 
 
-def in_csv(value: Any, zone: ZoneInfo) -> Any:
-    if value is None or is_number(value):
-        return value
-    if isinstance(value, datetime) and value.tzinfo:
-        return value.astimezone(zone).isoformat()
-    text = str(value)
-    return "'" + text if _FORMULA.match(text) else text
+def column_in_csv(values: Sequence[Any], zone: ZoneInfo) -> list[Any]:
+    """Numbers stay numbers, and text that a spreadsheet would run as a formula gets an apostrophe."""
+    kinds = set(map(type, values)) - {NoneType}
+    if kinds <= {int, float, Decimal}:
+        return list(values)
+    if kinds == {datetime}:
+        return [each and (each.astimezone(zone) if each.tzinfo else each).isoformat() for each in values]
+    texts = ("" if each is None else str(each) for each in values)
+    return ["'" + text if _FORMULA.match(text) else text for text in texts]

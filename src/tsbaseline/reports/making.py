@@ -16,7 +16,7 @@ from tsbaseline.reports.periods import Period, Periods
 from tsbaseline.schedule.instants import DAY, Instant, to_datetime
 from tsbaseline.store import Store
 from tsbaseline.store.sqltext import literal, timestamp
-from tsbaseline.store.tables import BASELINES_MARK, CUTOFFS_MARK, REPORTS
+from tsbaseline.store.tables import BASELINES_MARK, CUTOFFS_MARK, REHEARSAL_MARK, REPORTS
 
 _FOLDER_NAME = re.compile(r"\w([\w .-]{0,98}\w)?")
 
@@ -36,12 +36,14 @@ def make_report(store: Store, settings: Settings, name: str, day: Instant | None
     if name not in settings.reports:
         raise InputError(f"there is no report {name!r}{did_you_mean(name, settings.reports)}")
     periods = Periods(settings.reports[name], settings)
-    period = periods.holding(periods.holding(now).start - 1 if day is None else day)
+    period = periods.holding(periods.holding(now).start - 1) if day is None else periods.asked_for(day)
     if period.start > now:
         raise InputError(f"{periods.in_words(period)} has not begun")
     evaluated = [(store.mark(mark) or {}).get("until") for mark in (BASELINES_MARK, CUTOFFS_MARK)]
     # Past what has been evaluated, work that finished would look missed.
-    known_until = min([now, *(until for until in evaluated if until is not None)])
+    known_until = min(
+        [now, *store.marks(REHEARSAL_MARK).values(), *(until for until in evaluated if until is not None)]
+    )
     if known_until < period.start:
         raise InputError(f"the store has not been evaluated as far as {periods.in_words(period)}; use `tsbaseline run`")
     return write_report(store, settings, name, period, min(period.due, known_until))

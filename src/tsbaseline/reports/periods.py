@@ -8,8 +8,8 @@ from tsbaseline.config.reports import Report
 from tsbaseline.config.settings import Settings
 from tsbaseline.schedule.cron import cron_for
 from tsbaseline.schedule.durations import Duration
-from tsbaseline.schedule.grid import CronGrid, Grid, grid_of
-from tsbaseline.schedule.instants import DAY, Instant, from_wall_time, to_datetime, wall_time
+from tsbaseline.schedule.grid import CronGrid, Grid, grid_of, slack_of
+from tsbaseline.schedule.instants import DAY, Instant, at_clock_time, from_wall_time, to_datetime, wall_time
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Periods:
         self._calendar = settings.calendar(report.calendar)
         every = report.every or Duration(days=1)
         self._grid: Grid = grid_of(every, report.offset, self.zone)
+        self._least_delay = max(0, report.offset.about - slack_of(report.offset) - DAY)
         self._joins = every.about <= DAY
         self._named_by_day = every.follows_calendar
         if report.cron:
@@ -36,7 +37,7 @@ class Periods:
             self._named_by_day = len(cron_for(report.cron).times_of_day) == 1
             month_day, month, weekday = report.cron.split()[2:] or ["?", "?", "?"]
             self._joins = report.cron.strip() in ("@hourly", "@daily", "@midnight") or (
-                month_day == month == "*" and not weekday.isalnum()
+                month_day == month == "*" and any(sign in weekday for sign in "*,-")
             )
 
     def holding(self, instant: Instant) -> Period:
@@ -47,8 +48,15 @@ class Periods:
             end = self._grid.next_after(end)
         return Period(start, end, self._due(end))
 
+    def asked_for(self, instant: Instant) -> Period:
+        """Midnight stands for a date, which means the period named after it, even if that begins at 07:00."""
+        day = wall_time(instant, self.zone).date()
+        if self._named_by_day and instant == at_clock_time(day, 0, self.zone):
+            instant = at_clock_time(day, DAY, self.zone) - 1
+        return self.holding(instant)
+
     def last_due(self, now: Instant) -> Period:
-        period = self.holding(now)
+        period = self.holding(now - self._least_delay)
         while period.due > now:
             period = self.holding(period.start - 1)
         return period

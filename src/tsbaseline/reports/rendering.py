@@ -4,12 +4,13 @@ import csv
 import io
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import repeat
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from tsbaseline.config.reports import Format
-from tsbaseline.reports.cells import in_csv, in_markdown, is_number, percent, shown
+from tsbaseline.reports.cells import column_in_csv, in_markdown, is_number, percent, shown
 from tsbaseline.reports.content import Listing
 from tsbaseline.reports.periods import Period, Periods
 from tsbaseline.schedule.durations import spoken
@@ -132,14 +133,12 @@ class Page:
         ]
         columns = list(dict.fromkeys(column for each in own for column in each))
         writer = csv.writer(text)
-        writer.writerow(["section", *(in_csv(name, zone) for name, _ in columns)])
+        writer.writerow(["section", *column_in_csv([name for name, _ in columns], zone)])
         for listing, names in zip(self.listings, own, strict=True):
-            places = [columns.index(name) + 1 for name in names]
-            line = [in_csv(listing.key or listing.title, zone)] + [None] * len(columns)
-            for row in listing.rows:
-                for place, value in zip(places, row, strict=True):
-                    line[place] = in_csv(value, zone)
-                writer.writerow(line)
+            filled = dict(zip(names, zip(*listing.rows, strict=True), strict=False))
+            cells = (column_in_csv(filled[each], zone) if each in filled else repeat("") for each in columns)
+            label = column_in_csv([listing.key or listing.title], zone) * len(listing.rows)
+            writer.writerows(zip(label, *cells, strict=False))
         # Without the byte order mark, Excel does not read UTF-8.
         return "\ufeff" + text.getvalue()
 
