@@ -1,6 +1,6 @@
 """Faults that a user can mend. The command line prints them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -40,6 +40,12 @@ def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | Non
     by_lower_case = {choice.lower(): choice for choice in choices}
     matches = get_close_matches(word.lower(), by_lower_case, n=1, cutoff=cutoff)
     return by_lower_case[matches[0]] if matches else None
+
+
+def similar_task(task: str, known: Collection[str]) -> str | None:
+    # Imported names carry their pipeline in front, which people leave out.
+    qualified = min((name for name in known if name.lower().endswith("." + task.lower())), default=None)
+    return qualified or nearest(task, known, cutoff=0.75)
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

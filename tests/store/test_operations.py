@@ -320,3 +320,19 @@ def test_a_native_query_from_python_and_the_command_line(tdengine_url, tmp_path)
     (tmp_path / "tsbaseline.toml").write_text(f'store.url = "{tdengine_url}"')
     command = [sys.executable, "-m", "tsbaseline", "sql", "--native", "--format", "csv", query]
     assert subprocess.check_output(command, cwd=tmp_path, text=True).split() == ["n", "2", "2"]
+
+
+@pytest.mark.parametrize(
+    ("config", "user"),
+    [
+        ({"reports": {"monthly": {"every": "1mo"}}}, "report monthly"),
+        (
+            {"baselines": {"b": {"tasks": ["t"], "commit": "09:00", "calendar": "workdays", "commit_day": "next"}}},
+            "baseline b",
+        ),
+    ],
+)
+def test_a_retention_must_outlast_a_reports_period_and_a_weekend(config, user):
+    project = Project({"store": {"url": "duckdb:///:memory:"}, "tables": {"events": {"retention": "4d"}}} | config)
+    [problem] = project.check(at="2026-03-10").problems
+    assert user in problem

@@ -14,7 +14,7 @@ from tsbaseline.store import Store
 from tsbaseline.store.sqltext import timestamp
 from tsbaseline.store.tables import EVENTS
 
-_PREFIX = "analysis events:"
+EVENTS_MARK = "analysis events:"
 
 
 @dataclass(frozen=True)
@@ -30,18 +30,18 @@ class _Mark:
     replay_until: Instant | None = None
 
     def save(self, store: Store, name: str) -> None:
-        store.set_marks({_PREFIX + name: asdict(self)})
+        store.set_marks({EVENTS_MARK + name: asdict(self)})
 
 
 def _marks(store: Store) -> dict[str, _Mark]:
-    return {name: _Mark(**mark) for name, mark in store.marks(_PREFIX).items()}
+    return {name: _Mark(**mark) for name, mark in store.marks(EVENTS_MARK).items()}
 
 
 def advance_events(
     store: Store, definition: Definition, rule: EventRule, lineage: str, until: Instant, *, filling: bool
 ) -> bool:
     """Returns whether this filled in history, which `filling` asks for. `lineage` changes when the results could."""
-    mark = _Mark(**store.mark(_PREFIX + definition.name) or {})
+    mark = _Mark(**store.mark(EVENTS_MARK + definition.name) or {})
     meaning = digest(lineage, rule.when, rule.clear)
     wording = digest(rule.message, rule.severity, rule.ack, definition.options.name)
     filling = filling or meaning != mark.meaning
@@ -64,10 +64,10 @@ def advance_events(
 
 def retire_events(store: Store, still_raising: set[str], until: Instant) -> None:
     """Nothing could ever clear the events of a rule that is gone, so they recover now."""
-    for name in store.marks(_PREFIX).keys() - still_raising:
+    for name in store.marks(EVENTS_MARK).keys() - still_raising:
         with store.atomic():
             recover_all(store, name, until)
-            store.set_marks({_PREFIX + name: None})
+            store.set_marks({EVENTS_MARK + name: None})
 
 
 def silence_events(store: Store) -> None:

@@ -6,26 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from tsbaseline.analyses.changes import Changes
-from tsbaseline.analyses.triggers.interface import Batch, Trigger
-from tsbaseline.schedule.instants import Instant
+from tsbaseline.analyses.triggers.interface import Batch, Wrapper
 
 PROVISIONAL = "provisional"
 
 
-class WithProvisional(Trigger):
+class WithProvisional(Wrapper):
     """Another trigger, whose batches also say how far windows have fired."""
-
-    def __init__(self, inner: Trigger) -> None:
-        self._inner, self.source, self.layout = inner, inner.source, inner.layout
-
-    def horizon(self, now: Instant) -> Instant:
-        return self._inner.horizon(now)
-
-    def reaches(self, time: Instant) -> Instant:
-        return self._inner.reaches(time)
-
-    def fires_next(self, horizon: Instant, state: dict[str, Any]) -> Instant | None:
-        return self._inner.fires_next(horizon, state)
 
     def batches(self, changes: Changes, state: dict[str, Any]) -> Generator[Batch]:
         definition = self.source.definition

@@ -8,6 +8,7 @@ from tsbaseline.analyses import events, settled, status, step
 from tsbaseline.analyses.bookmarks import PREFIX, Bookmark, bookmark_of
 from tsbaseline.analyses.definitions import Definition, built_in, configured, define, unfiltered_name
 from tsbaseline.analyses.event_rule import BoundRule, parse_rule
+from tsbaseline.analyses.events import EVENTS_MARK
 from tsbaseline.analyses.limits import TimedOut
 from tsbaseline.analyses.other_tables import stored_names
 from tsbaseline.analyses.plan import plan_analyses
@@ -23,7 +24,6 @@ from tsbaseline.store.share import share_of
 from tsbaseline.store.tables import ANALYSIS_STATUS, EVENTS
 
 _LONGEST_ERROR = 2000
-_EVENTS_MARK = "analysis events:"
 
 
 @dataclass
@@ -92,9 +92,9 @@ def _advance(
 
 def _count_expired_events_as_history(store: Store, name: str) -> None:
     """They can be raised again from the results, and must not be sent again."""
-    mark, gone = store.mark(_EVENTS_MARK + name), over_by(store, EVENTS.name)
+    mark, gone = store.mark(EVENTS_MARK + name), over_by(store, EVENTS.name)
     if mark and mark["history_until"] < gone:
-        store.set_marks({_EVENTS_MARK + name: mark | {"history_until": gone}})
+        store.set_marks({EVENTS_MARK + name: mark | {"history_until": gone}})
 
 
 def _retire(store: Store, settings: Settings, until: Instant) -> None:

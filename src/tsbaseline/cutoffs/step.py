@@ -15,15 +15,14 @@ from tsbaseline.schedule.instants import NEVER, Instant
 from tsbaseline.store import Range, Store
 from tsbaseline.store.config_history import record_changes
 from tsbaseline.store.sqltext import literal
-from tsbaseline.store.tables import CUTOFF_ARRIVALS, CUTOFF_STATUS, CUTOFFS_MARK, EVENTS, TASK_RUNS
+from tsbaseline.store.tables import CUTOFF_ARRIVALS, CUTOFF_STATE_MARK, CUTOFF_STATUS, CUTOFFS_MARK, EVENTS, TASK_RUNS
 
-_CUTOFF_MARK = "cutoff:"
 _NO_INSTANCES = "(SELECT '' AS cutoff, 0 AS business_time, '' AS run_id LIMIT 0)"
 
 
 def advance_cutoffs(store: Store, settings: Settings, until: Instant) -> int:
     """Evaluate all that is due up to `until`, and return how many status rows that gave."""
-    mark, known = store.mark(CUTOFFS_MARK) or {}, store.marks(_CUTOFF_MARK)
+    mark, known = store.mark(CUTOFFS_MARK) or {}, store.marks(CUTOFF_STATE_MARK)
     since, seq = mark.get("until", -NEVER), store.last_seq(TASK_RUNS.name)
     definitions = enabled_cutoffs(settings)
     texts = {name: each.model_dump_json(exclude_defaults=True) for name, each in settings.cutoffs.items()}
@@ -47,7 +46,7 @@ def advance_cutoffs(store: Store, settings: Settings, until: Instant) -> int:
             record_changes(store, "cutoff", texts, until)
         reached = {"until": until, "reached": max(until, mark.get("reached", until)), "seq": seq, "settings": digest}
         reached |= {} if open_from is None else {"open_from": open_from}
-        store.set_marks({_CUTOFF_MARK + name: state for name, state in states.items()} | {CUTOFFS_MARK: reached})
+        store.set_marks({CUTOFF_STATE_MARK + name: state for name, state in states.items()} | {CUTOFFS_MARK: reached})
     return rows
 
 
@@ -109,9 +108,9 @@ def rewind_cutoffs(store: Store, start: Instant) -> None:
     mark = store.mark(CUTOFFS_MARK) or {}
     start = min(start, mark.get("until", NEVER) + 1)
     marks = {}
-    for name, state in store.marks(_CUTOFF_MARK).items():
+    for name, state in store.marks(CUTOFF_STATE_MARK).items():
         floor = {"floor": min(state["floor"], start - 1)} if "floor" in state else {}
-        marks[_CUTOFF_MARK + name] = None if state["first"] >= start else state | floor
+        marks[CUTOFF_STATE_MARK + name] = None if state["first"] >= start else state | floor
     under_way = store.scan(CUTOFF_STATUS.name, Range("due_at", start), columns=["business_time"])
     open_from = store.value(f"SELECT epoch_us(min(business_time)) FROM {under_way}")
     rewound = {"until": start - 1, "from": start, "settings": None} | (

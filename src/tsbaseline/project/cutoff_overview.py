@@ -8,7 +8,7 @@ from tsbaseline.cutoffs.definitions import enabled_cutoffs
 from tsbaseline.schedule.instants import DAY, NEVER, Instant, to_instant
 from tsbaseline.store import Range, Store
 from tsbaseline.store.sqltext import literal, timestamp
-from tsbaseline.store.tables import CUTOFF_STATUS, CUTOFFS_MARK
+from tsbaseline.store.tables import CUTOFF_STATE_MARK, CUTOFF_STATUS, CUTOFFS_MARK
 
 Row = dict[str, Any]
 
@@ -16,7 +16,6 @@ IN_TROUBLE = ("missed", "warning", "unknown")
 _WORST_FIRST = (*IN_TROUBLE, "overflow", "late", "pending", "met", "idle", "off")
 _UNFINISHED = ("pending", "warning")
 _FIELDS = ("cutoff", "which", "status", "due_at", "expected", "arrived", "arrived_at", "business_time", "run_id")
-_STATE_MARK = "cutoff:"
 
 
 def cutoffs_evaluated_until(store: Store) -> Instant | None:
@@ -31,7 +30,7 @@ def cutoff_rows(store: Store, settings: Settings, at: Instant) -> list[Row]:
     if not settings.cutoffs:
         return []
     at = min(at, cutoffs_evaluated_until(store) or at)
-    states = {name: state for name, state in store.marks(_STATE_MARK).items() if state["rule"]}
+    states = {name: state for name, state in store.marks(CUTOFF_STATE_MARK).items() if state["rule"]}
     wanted = [name for name, each in settings.cutoffs.items() if each.enabled and name in states]
     found: dict[str, list[Row]] = {}
     # Most were last due within days, so the whole history is seldom read.

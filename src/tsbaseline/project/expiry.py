@@ -23,6 +23,7 @@ from tsbaseline.store import Range, Store, tables
 from tsbaseline.store.retention import BASELINE_TABLES, expire, whole_from
 from tsbaseline.store.sqltext import timestamp
 
+_PERIODS_SAMPLED = 12
 _KEPT_WHOLE = {
     tables.DEPENDENCIES.name: "an edge holds until it is replaced, however old it is",
     tables.CONFIG_HISTORY.name: "each change is found by comparing with the last, however old that is",
@@ -86,6 +87,14 @@ def _needs(store: Store, settings: Settings, table: str, now: Instant) -> Iterat
     if table in _CUTOFF_TABLES:
         for name, span in _cutoff_spans(settings, now).items():
             yield span + (_BUSINESS_LAG if table == tables.TASK_RUNS.name else 0), f"cut-off {name}"
+    if settings.reports and table in (*BASELINE_TABLES, *_CUTOFF_TABLES):
+        from tsbaseline.reports.periods import Periods
+
+        for name, report in settings.reports.items():
+            if report.enabled and report.built_in:
+                periods = Periods(report, settings)
+                recent = periods.leading_to(periods.last_due(now), _PERIODS_SAMPLED)
+                yield max(period.due - period.start for period in recent) + _BUSINESS_LAG, f"report {name}"
     for name, options in configured(settings).items():
         if options.enabled and table == (options.source or "").lower():
             yield _window_length(options, settings, now), f"the windows of analysis {name}"
@@ -98,7 +107,9 @@ def _lifetimes(store: Store, settings: Settings, now: Instant) -> dict[str, int]
     reach, lifetimes = Graphs(store, ()).at(now).longest_offset(), {}
     for name, baseline in settings.baselines.items():
         definition = Definition.of(name, baseline, settings.timezone)
-        samples = (calendar(definition, now, now + days * DAY) for days in (1, 32, 367))
+        # Round weekends and holidays, an instance that is due on the next working day lives longer.
+        varies = baseline.commit_day == "next"
+        samples = (calendar(definition, now, now + days * DAY) for days in (367,) * varies or (1, 32, 367))
         instances = filter(
             None, [instance_at(definition, now, 0)] if definition.on_run else next(filter(None, samples), [])
         )

@@ -8,7 +8,7 @@ from tsbaseline.analyses.definitions import configured
 from tsbaseline.config.settings import Settings
 from tsbaseline.config.triggers import PeriodicTrigger
 from tsbaseline.cutoffs.definitions import enabled_cutoffs
-from tsbaseline.errors import nearest
+from tsbaseline.errors import similar_task
 from tsbaseline.schedule.cron import day_rule_note
 from tsbaseline.schedule.instants import Instant
 from tsbaseline.store import Store
@@ -38,9 +38,7 @@ def unseen_cutoff_tasks(store: Store, settings: Settings) -> tuple[list[str], li
     for name, cutoff in cutoffs.items():
         where = f"{settings.file or 'configuration'}: cutoffs.{name}.{'flow' if cutoff.flow else 'task'}"
         for task in (task for task in cutoff.flow or [cutoff.node] if task not in known):
-            # Imported names carry their pipeline in front, which people leave out.
-            qualified = min((each for each in known if each.lower().endswith("." + task.lower())), default=None)
-            if similar := qualified or nearest(task, known, cutoff=0.75):
+            if similar := similar_task(task, known):
                 problems.append(f"{where}: no task {task!r} has been seen; did you mean {similar!r}?")
             else:
                 notes.append(f"{where}: no run of {task!r} is stored yet")

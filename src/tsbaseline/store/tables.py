@@ -8,6 +8,8 @@ TEXT = "VARCHAR"
 # How far baselines have been evaluated: {"until": instant, ...}.
 BASELINES_MARK = "baselines"
 CUTOFFS_MARK = "cutoffs"
+# Followed by a name: that cut-off's rule and first due time.
+CUTOFF_STATE_MARK = "cutoff:"
 # Followed by a report's name.
 REPORT_MARK = "report:"
 # The real time at which a run first went past the clock. A worker's has its name appended.

@@ -9,7 +9,7 @@ from tsbaseline.baselines.explanation import Explanation, explain_plan, unwatche
 from tsbaseline.baselines.instances import Assignment, Definition, Instance, calendar, instance_at
 from tsbaseline.baselines.timeline import STATE_NAMES
 from tsbaseline.config.settings import Settings
-from tsbaseline.errors import InputError, did_you_mean, nearest
+from tsbaseline.errors import InputError, did_you_mean, similar_task
 from tsbaseline.schedule.instants import DAY, Instant, to_datetime
 from tsbaseline.store import Range, Store
 from tsbaseline.store.sqltext import literal
@@ -117,9 +117,7 @@ def _unseen_tasks(settings: Settings, definitions: list[Definition], known: set[
     for definition in definitions:
         for task in (task for task in definition.settings.tasks if task not in known):
             where = f"{settings.file or 'configuration'}: baselines.{definition.name}.tasks"
-            # Imported names carry their pipeline in front, which people leave out.
-            qualified = (name for name in sorted(known) if name.lower().endswith("." + task.lower()))
-            if similar := next(qualified, None) or nearest(task, known, cutoff=0.75):
+            if similar := similar_task(task, known):
                 problems.append(f"{where}: no task {task!r} has been seen; did you mean {similar!r}?")
             else:
                 notes.append(f"{where}: no run of {task!r} is stored yet")

@@ -107,3 +107,19 @@ class Trigger(ABC):
         definition = self.source.definition
         table = Table(f"_{definition.name}_state", columns, time=time, owner=definition.state_owner)
         return self.source.store.define(table).name
+
+
+class Wrapper(Trigger):
+    """Changes the batches of another trigger, and keeps its clock."""
+
+    def __init__(self, inner: Trigger) -> None:
+        self._inner, self.source, self.layout = inner, inner.source, inner.layout
+
+    def horizon(self, now: Instant) -> Instant:
+        return self._inner.horizon(now)
+
+    def reaches(self, time: Instant) -> Instant:
+        return self._inner.reaches(time)
+
+    def fires_next(self, horizon: Instant, state: dict[str, Any]) -> Instant | None:
+        return self._inner.fires_next(horizon, state)

@@ -10,7 +10,7 @@ from tsbaseline.analyses.changes import Changes
 from tsbaseline.analyses.relations import among, extent, leading, matching, no_rows
 from tsbaseline.analyses.snapshots import candidates, latest_in_each, snapshot_rows
 from tsbaseline.analyses.source import Clock, Source
-from tsbaseline.analyses.triggers.interface import WINDOW_COLUMNS, Batch, Implied, Trigger
+from tsbaseline.analyses.triggers.interface import WINDOW_COLUMNS, Batch, Implied, Trigger, Wrapper
 from tsbaseline.config.elements import QueryRange
 from tsbaseline.config.triggers import AnomalyTrigger, SessionTrigger, TriggerSettings
 from tsbaseline.schedule.durations import Duration
@@ -36,26 +36,17 @@ def _with_rows(changes: Changes, span: Range, condition: str) -> Changes:
     return Widened(**{field.name: getattr(changes, field.name) for field in fields(changes)})
 
 
-class Ranged(Trigger):
+class Ranged(Wrapper):
     """Both ends of the range are included, since the row that fires the trigger lies at the trigger time."""
 
     def __init__(self, inner: Trigger, source: Source) -> None:
         if inner.layout.returns:
             raise source.definition.mistake("trigger.preceding", "use either this, or window or a snapshot")
-        self._inner, self.layout = inner, inner.layout
+        super().__init__(inner)
         # What the trigger leaves out, such as rows without a state, is still within the range.
         self.source = source
         self._range = source.definition.options.window
         self._carried = list(dict.fromkeys([*inner.layout.key, *WINDOW_COLUMNS]))
-
-    def horizon(self, now: Instant) -> Instant:
-        return self._inner.horizon(now)
-
-    def reaches(self, time: Instant) -> Instant:
-        return self._inner.reaches(time)
-
-    def fires_next(self, horizon: Instant, state: dict[str, Any]) -> Instant | None:
-        return self._inner.fires_next(horizon, state)
 
     def batches(self, changes: Changes, state: dict[str, Any]) -> Generator[Batch]:
         store, clock = self.source.store, self._seeing(changes.clock)
