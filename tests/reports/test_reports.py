@@ -160,3 +160,13 @@ def test_a_worker_without_reports_writes_none(desk):
     desk.configure(worker={"name": "a", "reports": True})
     desk.run(3)
     assert desk.days() == [2]
+
+
+def test_a_section_may_give_any_type_and_repeat_a_name(desk):
+    sql = """SELECT TIMESTAMPTZ '9999-12-31 23:30:00Z' AS a, 'infinity'::TIMESTAMPTZ AS a, 'nan'::DOUBLE AS b,
+        INTERVAL 90 MINUTE AS c, [1, NULL] AS d, {x: '<b>'} AS e, 'x'::BLOB AS f, NULL AS g, 1.50 AS h, true AS i"""
+    desk.configure({"daily": {"timezone": "Asia/Tokyo", "sections": [{"title": "<i>", "sql": sql}]}})
+    assert desk.run(3).failures == {}
+    assert desk.section(2, "<i>", "c", "g", "h") == [("1:30:00", "", "1.50")]
+    assert "9999-12-31T23:30:00+00:00" in desk.text(2, "csv")
+    assert [tag for tag in ("<b>", "<i>") if tag in desk.text(2, "html")] == []

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import MAXYEAR, MINYEAR, datetime
 from decimal import Decimal
 from types import NoneType
 from typing import Any
@@ -26,8 +26,8 @@ def shown(value: Any, zone: ZoneInfo, column: str = "") -> str:
     """`column` is given for built-in sections, whose names say the unit."""
     if value is None:
         return _UNFINISHED.get(column, "")
-    if isinstance(value, datetime) and value.tzinfo:
-        text = value.astimezone(zone).strftime("%d %b %H:%M" if column else "%Y-%m-%d %H:%M:%S")
+    if isinstance(value, datetime):
+        text = _local(value, zone).strftime("%d %b %H:%M" if column else "%Y-%m-%d %H:%M:%S")
         return text.removesuffix(" 00:00") if column in ("business_time", "period") else text
     if "minutes" in column:
         return spoken(value * 60)
@@ -35,6 +35,11 @@ def shown(value: Any, zone: ZoneInfo, column: str = "") -> str:
         return percent(value)
     text = _CONTROLS.sub(" ", f"{value:.10g}" if isinstance(value, float) else str(value))
     return text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "…"
+
+
+def _local(moment: datetime, zone: ZoneInfo) -> datetime:
+    # Tables use the first and last year for "always" and "never", and those cannot move to another zone.
+    return moment.astimezone(zone) if moment.tzinfo and MINYEAR < moment.year < MAXYEAR else moment
 
 
 def percent(value: float) -> str:
@@ -52,6 +57,6 @@ def column_in_csv(values: Sequence[Any], zone: ZoneInfo) -> list[Any]:
     if kinds <= {int, float, Decimal}:
         return list(values)
     if kinds == {datetime}:
-        return [each and (each.astimezone(zone) if each.tzinfo else each).isoformat() for each in values]
+        return [each and _local(each, zone).isoformat() for each in values]
     texts = ("" if each is None else str(each) for each in values)
     return ["'" + text if _FORMULA.match(text) else text for text in texts]

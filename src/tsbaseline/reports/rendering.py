@@ -18,6 +18,7 @@ from tsbaseline.schedule.instants import DAY, Instant, to_datetime
 
 _HEADINGS = {
     "business_time": "For",
+    "cutoff": "Cut-off",
     "finished_at": "Finished",
     "minutes_late": "Late by",
     "minutes_to_spare": "To spare",
