@@ -4,11 +4,11 @@ import tomllib
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from hashlib import sha256
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from tsbaseline.analyses.statements import Statement, parse_condition, parse_query
 from tsbaseline.config.analyses import Analysis
+from tsbaseline.config.files import read_text
 from tsbaseline.config.settings import Settings
 from tsbaseline.config.triggers import TriggerSettings
 from tsbaseline.errors import ConfigError
@@ -17,7 +17,6 @@ from tsbaseline.store.tables import EVENTS
 
 _BUILT_IN_FILE = SQL_FOLDER / "analyses" / "analyses.toml"
 _BESIDE_RESULTS = {"name", "description", "categories", "enabled", "timeout", "event"}
-_MOST_SQL_BYTES = 1 << 20
 
 
 def digest(*parts: object) -> str:
@@ -124,21 +123,10 @@ def define(name: str, options: Analysis, settings: Settings) -> Definition:
         raise ConfigError(f"{file}: {'trigger' if options.source else 'source'}: this key is required")
     if options.sql_file:
         path = settings.folder / options.sql_file
-        sql, sql_file = _read_sql(path), str(path)
+        sql, sql_file = read_text(path), str(path)
     elif options.sql:
         sql, sql_file = options.sql, None
     else:
         raise ConfigError(f"{file}: give either sql or sql_file")
     zone = ZoneInfo(options.timezone or settings.timezone)
     return Definition(name, options, options.source, options.trigger, sql, zone, file, sql_file, settings)
-
-
-def _read_sql(path: Path) -> str:
-    try:
-        if path.stat().st_size > _MOST_SQL_BYTES:
-            raise ConfigError(f"{path}: larger than the limit of {_MOST_SQL_BYTES >> 20} MB")
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path}: not UTF-8 text; save it as UTF-8") from None

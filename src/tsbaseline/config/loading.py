@@ -9,12 +9,13 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from tsbaseline.config.files import read_text
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import ConfigError, did_you_mean
 
 DEFAULT_FILE = Path("tsbaseline.toml")
 _PREFIX = "TSBASELINE_"
-_MOST_BYTES = 64 << 20
+_MOST_MB = 64
 
 KeyPath = tuple[str | int, ...]
 
@@ -25,13 +26,7 @@ def load_settings(file: Path | str | None = None, environment: Mapping[str, str]
     if file is None and not path.exists():
         return settings_from({}, environment=environment)
     try:
-        if path.stat().st_size > _MOST_BYTES:
-            raise ConfigError(f"{path}: larger than the limit of {_MOST_BYTES >> 20} MB")
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+        values = tomllib.loads(read_text(path, _MOST_MB))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(f"{path}: not valid TOML: {error}") from None
     return settings_from(values, file=path, environment=environment)

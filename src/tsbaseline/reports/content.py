@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tsbaseline.config.files import read_text
 from tsbaseline.config.reports import ReportSection
-from tsbaseline.errors import ConfigError, QueryError
+from tsbaseline.errors import QueryError
 from tsbaseline.reports.periods import Period
 from tsbaseline.resources import SQL_FOLDER
 from tsbaseline.schedule.instants import DAY, Instant, to_datetime
@@ -78,7 +79,7 @@ def built_in_listings(store: Store, trend: Sequence[Period], as_of: Instant) -> 
 def users_listing(store: Store, section: ReportSection, folder: Path, period: Period, as_of: Instant) -> Listing:
     try:
         with store.query(
-            _bound(section.sql or _read(folder / str(section.sql_file)), _bounds(period, as_of))
+            _bound(section.sql or read_text(folder / str(section.sql_file)), _bounds(period, as_of))
         ) as result:
             columns, rows = [each[0] for each in result.description], result.fetchmany(MOST_ROWS + 1)
     except QueryError as error:
@@ -88,17 +89,8 @@ def users_listing(store: Store, section: ReportSection, folder: Path, period: Pe
     return Listing("", section.title, columns, rows)
 
 
-def _read(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-
-
 def _shipped(name: str) -> str:
-    return _read(SQL_FOLDER / "reports" / f"{name}.sql")
+    return read_text(SQL_FOLDER / "reports" / f"{name}.sql")
 
 
 def _time(instant: Instant) -> str:

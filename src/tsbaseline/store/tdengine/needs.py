@@ -59,7 +59,8 @@ def _plan(db: DuckDBPyConnection, sql: str) -> Any:
         [(text,)] = db.execute(f"SELECT json_serialize_plan({literal(sql)}, optimize := true)").fetchall()
     finally:
         db.execute("RESET disabled_optimizers")
-    return json.loads(text)
+    # DuckDB writes the constants nan and inf as words that are not JSON.
+    return json.loads(re.sub(r'(?<=[^\\]"value":)-?(nan|inf)\w*', "null", text, flags=re.IGNORECASE))
 
 
 def _whole(sql: str, mirrors: Mapping[str, Table]) -> list[Need]:
