@@ -32,7 +32,7 @@ class TaskGraph:
         number = np.argsort(by_level)
         order = np.lexsort((number[upstream], number[task]))
         self.names: pl.Series = names.gather(by_level)
-        self.numbers: dict[str, int] = dict(zip(self.names, range(len(names)), strict=True))
+        self.numbers: dict[str, int] = dict(zip(self.names.to_list(), range(len(names)), strict=True))
         self.level: Ints = level[by_level]
         self.offsets = [Duration.parse(text) for text in offset_texts]
         self.edge_task: Ints = number[task][order]

@@ -1,5 +1,6 @@
 """The command line: arguments in, `Project` in the middle, text out."""
 
+import gc
 import io
 import os
 import sys
@@ -13,6 +14,8 @@ _REFUSED = 2
 
 
 def main() -> None:
+    # A command makes many objects and few cycles. Looking for them as often as by default only costs time.
+    gc.set_threshold(100_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -21,6 +24,8 @@ def main() -> None:
             app(prog_name="tsbaseline")
         finally:
             sys.stdout.flush()
+            # Spares the last search for cycles, at exit.
+            gc.freeze()
     except BrokenPipeError:
         # The reader has gone. Python's own last flush would fail again, and say so.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, islice
 from typing import TextIO
@@ -45,6 +46,16 @@ class Delimited:
         self._ahead = "".join(rest)
 
     def frames(self) -> Iterator[pl.DataFrame]:
+        """In a large file, the next piece is read while the caller checks this one."""
+        pieces = self._pieces()
+        frame = next(pieces, None)
+        with ThreadPoolExecutor(1) as thread:
+            while frame is not None:
+                ahead = thread.submit(next, pieces, None)
+                yield frame
+                frame = ahead.result()
+
+    def _pieces(self) -> Iterator[pl.DataFrame]:
         while piece := self._ahead + self._text.read(PIECE_CHARACTERS) + next(self._lines, ""):
             self._ahead = ""
             frame = self._regular(piece)
