@@ -47,7 +47,7 @@ class Known:
 
 def pick(values: Ints, positions: Ints, absent: int = 0) -> Ints:
     """`values[positions]`, with `absent` for the position -1."""
-    return np.append(values, absent)[positions]
+    return ints(np.append(values, absent)[positions])
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def without_days_off(history: History, calendar: Calendar, zone: ZoneInfo) -> Hi
 
     def shortened(delay: Ints) -> Ints:
         # The first day after the business time would have passed anyway.
-        return delay - np.clip((delay + HOUR) // DAY - 1, 0, days_off) * DAY
+        return ints(delay - np.clip((delay + HOUR) // DAY - 1, 0, days_off) * DAY)
 
     return replace(history, wait=shortened(history.wait), start_offset=shortened(history.start_offset))
 

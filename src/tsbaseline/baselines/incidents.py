@@ -34,7 +34,7 @@ class Incidents:
         ran_until = np.where(running, np.minimum(timeline.lasts_until(), until), timeline.end)
         columns = {"node": timeline.node, "row": timeline.row, "at": timeline.at, "start": timeline.start}
         retried = self._next_time(~failed) == timeline.at
-        columns |= {"state": timeline.state, "over_at": over_at, "ran_until": ran_until, "retried": retried}
+        columns |= {"state": timeline.state, "over_at": over_at, "ran_until": ran_until, "retried": ints(retried)}
         states = pl.DataFrame({name: values[index] for name, values in columns.items()})
         least = min(assignment.instance.definition.settings.slowdown for assignment in plan.assignments)
         self._states = (
@@ -78,7 +78,7 @@ class Incidents:
         slow_enough = _col("seen_runtime") - _col("runtime") >= MINUTE
         matters = (
             pl.when(_col("state") == FAILED)
-            .then(_col("final") & ~_col("retried") & (_col("over_at") > _col("ts")))
+            .then(_col("final") & (_col("retried") == 0) & (_col("over_at") > _col("ts")))
             .otherwise(slow_enough & _col("blocking_task").eq_missing(_col("task")))
         )
         return (

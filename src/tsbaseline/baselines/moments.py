@@ -129,7 +129,7 @@ def _eventful(plan: Plan, pushed_from: Ints, low: Ints, high: Ints, tick: int) -
     base = (np.cumsum(high - low) - high)[cohort]
 
     def position(times: Ints, later: int = 0) -> Ints:
-        return np.clip(-(-times // tick) + later, low[cohort], high[cohort]) + base
+        return np.asarray(np.clip(-(-times // tick) + later, low[cohort], high[cohort]) + base)
 
     pushed = position(np.maximum(timeline.at, pushed_from - tick))
     starts = np.concatenate((position(timeline.at), pushed))
