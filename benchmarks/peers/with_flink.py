@@ -1,5 +1,6 @@
 """Count and mean per key in Flink SQL: JOB (tumbling or session), the input CSV, the output CSV."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -9,7 +10,7 @@ from pyflink.table import EnvironmentSettings, TableEnvironment
 job, source, target = sys.argv[1:]
 parts = Path(target + ".parts").absolute()
 flink = TableEnvironment.create(EnvironmentSettings.in_streaming_mode())
-settings = {"parallelism.default": "1", "pipeline.object-reuse": "true", "table.local-time-zone": "UTC"}
+settings = {"parallelism.default": str(os.cpu_count()), "pipeline.object-reuse": "true", "table.local-time-zone": "UTC"}
 for service in ("rest.bind-address", "jobmanager.bind-host", "taskmanager.bind-host"):
     settings[service] = "127.0.0.1"
 for key, value in settings.items():
