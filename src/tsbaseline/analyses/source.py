@@ -120,6 +120,12 @@ class Source:
     def keeping(self, condition: str) -> "Source":
         return replace(self, conditions=(*self.conditions, condition))
 
+    def with_a_value_in(self, names: Iterable[str]) -> "Source":
+        """Without the rows in which all of `trigger.columns` are NULL."""
+        columns = [self.column("trigger.columns", name) for name in names]
+        has_value = " OR ".join(f"{identifier(name)} IS NOT NULL" for name in columns)
+        return self.reading(columns).keeping(f"({has_value})") if columns else self
+
     def types(self, names: Iterable[str]) -> dict[str, str]:
         return {name: self.table.columns[name] for name in names}
 

@@ -50,12 +50,8 @@ def append(job: Job, table: Table, spool: Spool, source: int) -> int:
 @contextmanager
 def _typed(store: Store, table: Table, rows: pl.DataFrame) -> Iterator[str]:
     """A query for `rows` with all the table's columns."""
-    values = ", ".join(
-        f"CAST({identifier(column) if column in rows.columns else 'NULL'} AS {kind}) AS {identifier(column)}"
-        for column, kind in table.columns.items()
-    )
     with store.lent(rows) as name:
-        yield f"SELECT {values} FROM {name}"
+        yield f"SELECT {table.cast_from(rows.columns)} FROM {name}"
 
 
 def _found_again(store: Store, table: Table, spool: Spool, source: int) -> tuple[Counter[int], bool]:

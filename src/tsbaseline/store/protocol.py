@@ -1,6 +1,6 @@
 """What a database must do to keep tsbaseline's rows. It needs no transactions, updates or joins."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -36,6 +36,13 @@ class Table:
     @classmethod
     def from_json(cls, value: Mapping[str, Any]) -> "Table":
         return cls(**{**value, "key": None if value["key"] is None else tuple(value["key"])})
+
+    def cast_from(self, given: Collection[str]) -> str:
+        """A SELECT list of all its columns in their types, NULL for those that are not `given`."""
+        return ", ".join(
+            f"CAST({identifier(column) if column in given else 'NULL'} AS {kind}) AS {identifier(column)}"
+            for column, kind in self.columns.items()
+        )
 
     @property
     def identity(self) -> tuple[str, ...]:

@@ -232,11 +232,7 @@ class Store:
         given = set(self.db.sql(query).columns)
         if unknown := given - set(table.columns):
             raise StoreError(f"table {table.name} has no column {min(unknown)!r}")
-        values = ", ".join(
-            f"CAST({identifier(column) if column in given else 'NULL'} AS {kind}) AS {identifier(column)}"
-            for column, kind in table.columns.items()
-        )
-        return f"(SELECT {values} FROM ({query}))"
+        return f"(SELECT {table.cast_from(given)} FROM ({query}))"
 
     def remove(self, name: str, *ranges: Range, where: str = "true") -> int:
         self.refuse_external(name)

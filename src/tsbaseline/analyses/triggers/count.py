@@ -6,14 +6,11 @@ from tsbaseline.analyses.triggers.cutting import Cutter, by_content
 from tsbaseline.analyses.triggers.interface import Trigger
 from tsbaseline.analyses.triggers.recutting import Recutting
 from tsbaseline.config.triggers import CountTrigger
-from tsbaseline.store.sqltext import identifier, identifiers
+from tsbaseline.store.sqltext import identifiers
 
 
 def build(source: Source, settings: CountTrigger) -> Trigger:
-    if columns := [source.column("trigger.columns", name) for name in settings.columns]:
-        source = source.reading(columns).keeping(
-            f"({' OR '.join(f'{identifier(name)} IS NOT NULL' for name in columns)})"
-        )
+    source = source.with_a_value_in(settings.columns)
     return Recutting(Counts(source, settings.rows, settings.every or settings.rows))
 
 

@@ -16,9 +16,7 @@ from tsbaseline.store.sqltext import identifier, identifiers
 
 
 def build(source: Source, settings: DataTrigger) -> Trigger:
-    if columns := [source.column("trigger.columns", name) for name in settings.columns]:
-        has_value = " OR ".join(f"{identifier(name)} IS NOT NULL" for name in columns)
-        source = source.reading(columns).keeping(f"({has_value})")
+    source = source.with_a_value_in(settings.columns)
     if settings.preceding is not None:
         return WithPreceding(source, settings.preceding, settings.order_by, settings.counting)
     if settings.order_by or settings.counting:

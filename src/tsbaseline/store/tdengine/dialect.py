@@ -16,6 +16,11 @@ def short_hash(name: str) -> str:
     return blake2b(name.lower().encode(), digest_size=8).hexdigest()
 
 
+def number_of(value: str) -> int:
+    """A BIGINT made from a text, to serve as its key."""
+    return int.from_bytes(blake2b(value.encode(), digest_size=8).digest()) >> 1
+
+
 def stored_name(name: str) -> str:
     """In lower case, as the shell folds it. A name that the server refuses or reserves is made unlike any other."""
     plain = name.lower()

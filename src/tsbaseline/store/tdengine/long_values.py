@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from hashlib import blake2b
 
-from tsbaseline.store.tdengine.dialect import END_OF_TIME, text
+from tsbaseline.store.tdengine.dialect import END_OF_TIME, number_of, text
 from tsbaseline.store.tdengine.session import Session
 
 TABLE = "tsb_long_values"
@@ -16,7 +15,7 @@ _REFS_AT_ONCE = 5000
 
 def put(session: Session, texts: Iterable[str]) -> dict[str, int]:
     """Each text's number. The texts hold no NUL."""
-    refs = {each: int.from_bytes(blake2b(each.encode(), digest_size=8).digest()) >> 1 for each in texts}
+    refs = {each: number_of(each) for each in texts}
     rows = [
         f"({END_OF_TIME + number},{ref},{text(each[start : start + _PART_CHARACTERS])})"
         for each, ref in refs.items()

@@ -2,11 +2,10 @@
 
 import json
 from collections.abc import Mapping
-from hashlib import blake2b
 from typing import Any
 
 from tsbaseline.store.tdengine import long_values
-from tsbaseline.store.tdengine.dialect import END_OF_TIME, text
+from tsbaseline.store.tdengine.dialect import END_OF_TIME, number_of, text
 from tsbaseline.store.tdengine.session import Session
 
 TABLE = "tsb_marks"
@@ -44,7 +43,7 @@ class Marks:
         for at in range(0, len(names), _ROWS_AT_ONCE):
             rows, part = "", names[at : at + _ROWS_AT_ONCE]
             for name in part:
-                number = int.from_bytes(blake2b(name.encode(), digest_size=8).digest()) >> 1
+                number = number_of(name)
                 value = f"NULL,{refs[texts[name]]}" if texts[name] in refs else f"{text(texts[name])},NULL"
                 rows += f"({END_OF_TIME},{number},{self._revision + 1},{value})"
             session.link.execute(f"INSERT INTO {session.qualified(TABLE)} VALUES {rows}")
