@@ -8,13 +8,16 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, Field, PrivateAttr, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from tsbaseline.config.alerts import Alerts
 from tsbaseline.config.analyses import Analysis
 from tsbaseline.config.baselines import ON_RUN, Baseline, Task
 from tsbaseline.config.calendars import BUILT_IN_CALENDARS, CalendarSettings, days_of
+from tsbaseline.config.channels import Channel
 from tsbaseline.config.cutoffs import Cutoff
 from tsbaseline.config.elements import Element, Hierarchy
 from tsbaseline.config.fields import Names, Offset, PositiveSpan, Section, Span, Text, ZoneName
 from tsbaseline.config.reports import Report
+from tsbaseline.config.server import Server
 from tsbaseline.config.worker import Selection, Worker
 from tsbaseline.errors import ConfigError, did_you_mean
 from tsbaseline.schedule.calendars import Calendar
@@ -75,6 +78,9 @@ class Settings(BaseSettings):
     calendars: dict[str, CalendarSettings] = Field(default_factory=dict)
     cutoffs: dict[str, Cutoff] = Field(default_factory=dict)
     reports: dict[str, Report] = Field(default_factory=dict)
+    channels: dict[str, Channel] = Field(default_factory=dict)
+    alerts: Alerts = Alerts()
+    server: Server = Server()
 
     _file: Path | None = PrivateAttr(default=None)
 

@@ -208,6 +208,14 @@ REPORTS = Table(
     owner="reports",
 )
 
+# A one-off move of an instance's commit time. The latest row counts.
+EXTENSIONS = Table(
+    "extensions",
+    {"ts": TIME, "baseline": TEXT, "business_time": TIME, "commit_at": TIME, "who": TEXT, "why": TEXT},
+    key=("baseline", "business_time"),
+    owner="baselines",
+)
+
 BUILT_IN = [
     TASK_RUNS,
     DEPENDENCIES,
@@ -220,6 +228,7 @@ BUILT_IN = [
     CONFIG_HISTORY,
     ANALYSIS_STATUS,
     REPORTS,
+    EXTENSIONS,
 ]
 
 # Each view is `sql/views/NAME.sql`, over the one table named here.
