@@ -2,12 +2,12 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from tsbaseline.config.cutoffs import Cutoff
 from tsbaseline.config.loading import DEFAULT_FILE, load_settings, settings_from
@@ -41,6 +41,11 @@ def _now() -> Instant:
     return time.time_ns() // 1000
 
 
+class Access(Protocol):
+    def opened(self, *, read_only: bool) -> AbstractContextManager[Store]: ...
+    def close(self) -> None: ...
+
+
 class Project:
     """`config` is a TOML file, or its keys as a dict; without one, `./tsbaseline.toml` is read if it is there.
 
@@ -54,6 +59,8 @@ class Project:
         *,
         progress: Progress | None = None,
         lock_wait_s: float = 30,
+        access: Access | None = None,
+        clock: Callable[[], Instant] | None = None,
     ) -> None:
         if isinstance(config, Settings):
             self.settings = config
@@ -62,7 +69,8 @@ class Project:
         else:
             self.settings = load_settings(None if config is None else Path(config))
         self._progress, self._lock_wait_s = progress or no_progress, lock_wait_s
-        self._access = StoreAccess(self.settings, lock_wait_s, self._progress)
+        self._access = access or StoreAccess(self.settings, lock_wait_s, self._progress)
+        self._now = clock or _now
 
     def __enter__(self) -> Self:
         return self
@@ -139,7 +147,7 @@ class Project:
 
         first, last = (None if time is None else self._instant(time) for time in (start, until))
         with self._opened(False) as store, engine_turn(store, self.settings, self._lock_wait_s) as notes:
-            now = _now()
+            now = self._now()
             result = run_until(store, self.settings, now if last is None else last, first, now, self._progress)
         return replace(result, notes=notes + result.notes)
 
@@ -201,7 +209,7 @@ class Project:
         zone = zone_named((own and own.timezone) or self.settings.timezone)
         instant = None if day is None else parse_instant(day, zone)
         with self._opened(False) as store:
-            return make_report(store, self.settings, name, instant, _now())
+            return make_report(store, self.settings, name, instant, self._now())
 
     def sql(self, query: str, *, native: bool = False) -> "pl.DataFrame":
         """The result of one read-only query. With `native`, it is in TDengine's dialect and runs on the server."""
@@ -226,4 +234,4 @@ class Project:
             yield store
 
     def _instant(self, time: Time | None) -> Instant:
-        return _now() if time is None else parse_instant(time, self.settings.zone)
+        return self._now() if time is None else parse_instant(time, self.settings.zone)
