@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from tsbaseline.config.fields import CronText, PositiveSpan, Section, Span, Text, ZoneName
+from tsbaseline.config.fields import CronText, Names, PositiveSpan, Section, Span, Text, ZoneName
 from tsbaseline.schedule.durations import Duration
 from tsbaseline.schedule.instants import MINUTE
 
@@ -40,6 +40,7 @@ class Report(Section):
     max_rows: Annotated[int, Field(ge=1, le=10_000)] = 15
     built_in: bool = True
     sections: tuple[ReportSection, ...] = ()
+    notify: Names = ()
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:

@@ -1,0 +1,1 @@
+"""Senders, and the wording of what they send."""

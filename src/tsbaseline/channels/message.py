@@ -1,0 +1,80 @@
+"""What is handed to a channel, and what comes back. Times are instants."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from tsbaseline.schedule.instants import Instant
+
+Purpose = Literal["alert", "recovery", "reminder", "escalation", "digest", "report", "test"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    """One event, with the outlook of its baseline or cut-off where it has one."""
+
+    id: str
+    ts: Instant
+    source: str
+    kind: str
+    severity: str
+    message: str
+    business_time: Instant | None = None
+    task: str | None = None
+    state: str = "new"
+    recovered_at: Instant | None = None
+    ack: bool = False
+    attributes: Mapping[str, Any] | None = None
+
+    status: str | None = None
+    estimated_finish: Instant | None = None
+    finished_at: Instant | None = None
+    # For a cut-off, its due time.
+    commit_at: Instant | None = None
+    slack_s: float | None = None
+    blocking_task: str | None = None
+    # The owner of the task that is the cause, or else of the source.
+    owner: str | None = None
+    # The unfinished tasks of the critical path, in order.
+    remaining: tuple[str, ...] = ()
+    log_url: str | None = None
+    link: str | None = None
+    # Whether this tells of the event's end rather than of its start.
+    recovery: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message:
+    """`key` is the same for every attempt. The first item leads, so put the gravest first."""
+
+    channel: str
+    key: str
+    purpose: Purpose = "alert"
+    items: tuple[Item, ...] = ()
+    # The task that the items have in common.
+    cause: str | None = None
+    # When it was taken from the outbox.
+    at: Instant | None = None
+    # Of a reminder: which one this is, from 1, and how many there will be at most.
+    number: int = 0
+    most: int | None = None
+    # Of a report: its name, the period that it covers, and its files.
+    report: str | None = None
+    period_start: Instant | None = None
+    period_end: Instant | None = None
+    files: tuple[Path, ...] = ()
+    # Of a report: deadlines, on_time, misses and near_misses, where it counts them.
+    counts: Mapping[str, int | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """`error` is None once the channel has taken the message. It never holds a URL or a secret."""
+
+    message: Message
+    error: str | None = None
+    # Whether sending the same again cannot help until someone changes something.
+    permanent: bool = False
+    retry_after_s: float | None = None
+    duration_s: float = 0.0
