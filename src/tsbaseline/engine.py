@@ -1,6 +1,7 @@
 """The one step behind every way of running: evaluate all that is due up to a time."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from tsbaseline.analyses import advance_analyses, rewind_analyses, take_back_analyses
 from tsbaseline.config.settings import Settings
@@ -9,6 +10,7 @@ from tsbaseline.progress import Progress, no_progress
 from tsbaseline.schedule.instants import Instant
 from tsbaseline.store import Store
 from tsbaseline.store.tables import BASELINES_MARK, BUILT_IN, CUTOFFS_MARK, REPORT_MARK
+from tsbaseline.tracking.memory import Memory
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,28 @@ class StepOutcome:
     failures: dict[str, str]
 
 
+@dataclass
+class Live:
+    """An engine that steps as rows arrive. Keep one for as long as the store and settings last and no step fails."""
+
+    baselines: Memory = field(default_factory=Memory)
+
+
 def advance(
-    store: Store, settings: Settings, until: Instant, *, start: Instant | None = None, progress: Progress = no_progress
+    store: Store,
+    settings: Settings,
+    until: Instant,
+    *,
+    start: Instant | None = None,
+    progress: Progress = no_progress,
+    live: Live | None = None,
+    on_events: Callable[[], None] | None = None,
 ) -> StepOutcome:
-    """With `start`, compute again from then on under the present settings, and send nothing."""
+    """With `start`, compute again from then on under the present settings, and send nothing.
+
+    With `live`, baselines with new runs are also evaluated at `until` itself. `on_events` is called once
+    baselines and cut-offs have stored theirs, before slower work.
+    """
     if start is not None:
         from tsbaseline.tracking.step import rewind_baselines
 
@@ -50,11 +70,26 @@ def advance(
         from tsbaseline.cutoffs.step import advance_cutoffs
 
         status_rows += advance_cutoffs(store, settings, until)
+    if on_events:
+        on_events()
     # Baselines read the built-in averages, and analyses may in turn read what has just been said.
     if seqs != _built_in_seqs(store):
         analyses = advance_analyses(store, settings, until, progress, analyses)
     failures = analyses.failures | _write_reports(store, settings, until)
     return StepOutcome(status_rows, analyses.rows_written, failures)
+
+
+def next_due(store: Store, settings: Settings, after: Instant, live: Live | None = None) -> Instant:
+    """When the clock alone next makes work: a limit, a window or a cut-off, and a tick at the latest."""
+    from tsbaseline.analyses import next_due as next_window
+
+    tick = settings.tick.about
+    times = [(after // tick + 1) * tick, next_window(store, settings, after), live and live.baselines.wake_at]
+    if _has_cutoffs(store, settings):
+        from tsbaseline.cutoffs.step import next_due as next_cutoff
+
+        times.append(next_cutoff(store, settings, after))
+    return min(time for time in times if time and time > after)
 
 
 def take_back(store: Store, settings: Settings, began: Instant, until: Instant, progress: Progress) -> None:

@@ -33,7 +33,7 @@ def definition_named(settings: Settings, name: str) -> Definition:
 def explain(store: Store, settings: Settings, name: str, at: Instant, business_time: Instant | None) -> Explanation:
     """Worked out afresh from the rows as they stood at `at`, whether or not a run has reached that time."""
     definition = definition_named(settings, name)
-    instance = _chosen_instance(store, definition, at, business_time)
+    instance = chosen_instance(store, definition, at, business_time)
     assignment = Assignment(replace(instance, planned_at=min(instance.planned_at, at)), said_until=at)
     if not is_watched(assignment):
         return unwatched_explanation(instance, at)
@@ -41,7 +41,7 @@ def explain(store: Store, settings: Settings, name: str, at: Instant, business_t
     return explain_plan(*load_plan(store, settings, graphs, [assignment], at), at)
 
 
-def _chosen_instance(store: Store, definition: Definition, at: Instant, business_time: Instant | None) -> Instance:
+def chosen_instance(store: Store, definition: Definition, at: Instant, business_time: Instant | None) -> Instance:
     if business_time is None and (definition.on_run or at <= (evaluated_until(store, [definition.name]) or at - 1)):
         overview = overview_query(store, [definition.name], at)
         business_time = store.value(f"SELECT epoch_us(business_time) FROM ({overview}) WHERE present")
