@@ -4,8 +4,9 @@ from tsbaseline.analyses.runner import (
     AnalysesOutcome,
     advance_analyses,
     check_analyses,
+    next_due,
     rewind_analyses,
     take_back_analyses,
 )
 
-__all__ = ["AnalysesOutcome", "advance_analyses", "check_analyses", "rewind_analyses", "take_back_analyses"]
+__all__ = ["AnalysesOutcome", "advance_analyses", "check_analyses", "next_due", "rewind_analyses", "take_back_analyses"]

@@ -19,9 +19,13 @@ class TimedOut(QueryError):
     """A statement of an analysis ran past its `timeout`."""
 
 
+def timeout_of(definition: Definition) -> Duration:
+    return definition.options.timeout or _DEFAULT_TIMEOUT
+
+
 @contextmanager
 def guarded(store: Store, definition: Definition) -> Iterator[None]:
-    timeout = definition.options.timeout or _DEFAULT_TIMEOUT
+    timeout = timeout_of(definition)
     usual_zone = store.value("SELECT current_setting('TimeZone')")
     store.db.execute(f"SET TimeZone = {literal(definition.zone.key)}")
     store.db.execute(f"SET max_execution_time = {max(1, timeout.about // 1000)}")

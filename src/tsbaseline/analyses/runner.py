@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import duckdb
 
-from tsbaseline.analyses import events, settled, status, step
+from tsbaseline.analyses import events, retries, settled, status, step
 from tsbaseline.analyses.bookmarks import PREFIX, Bookmark, bookmark_of
 from tsbaseline.analyses.definitions import Definition, built_in, configured, define, unfiltered_name
 from tsbaseline.analyses.event_rule import BoundRule, parse_rule
@@ -17,7 +17,7 @@ from tsbaseline.analyses.status import State
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import StoreError, TsbaselineError
 from tsbaseline.progress import Progress, no_progress
-from tsbaseline.schedule.instants import Instant
+from tsbaseline.schedule.instants import NEVER, Instant
 from tsbaseline.store import Store
 from tsbaseline.store.retention import over_by
 from tsbaseline.store.share import share_of
@@ -45,7 +45,7 @@ def advance_analyses(
     progress: Progress = no_progress,
     earlier: AnalysesOutcome | None = None,
 ) -> AnalysesOutcome:
-    """Compute all that is due at or before `until`. One that fails stops no other, and is tried again next step.
+    """Compute all that is due at or before `until`. One that fails stops no other, and is tried again: see `retries`.
 
     `earlier` is the outcome of a pass in the same step, which this one goes on from.
     """
@@ -58,14 +58,27 @@ def advance_analyses(
     _retire(share, settings, until)
     for definition in plan.ordered:
         if definition.name in owned and outcome.states[definition.name].error is None:
-            try:
-                state = _advance(store, definition, plan.lineage[definition.name], until, progress, outcome)
-            except Exception as error:
-                state = State("timed_out" if isinstance(error, TimedOut) else "failed", _own_fault(error))
-            outcome.states[definition.name] = state
+            lineage = plan.lineage[definition.name]
+            outcome.states[definition.name] = _attempt(store, definition, lineage, until, progress, outcome)
     _define_built_in_tables(store, settings)
     status.record_states(share, analyses, outcome.states, until)
     return outcome
+
+
+def next_due(store: Store, settings: Settings, after: Instant) -> Instant | None:
+    """The first time past `after` at which the clock alone makes work, once the store has been advanced.
+
+    Other programs' tables give no notice of new rows, so whoever reads those must also step at intervals.
+    """
+    plan, owned, due = plan_analyses(store, settings), settings.owned("analyses"), NEVER
+    for definition in (each for each in plan.ordered if each.name in owned):
+        if setback := retries.standing(store, definition, plan.lineage[definition.name]):
+            due = min(due, setback.retry_at)
+            continue
+        for part in (definition, definition.judged) if definition.options.event else (definition,):
+            if bookmark := bookmark_of(store, part):
+                due = min(due, bookmark.due_at if bookmark.redo_from is None else after)
+    return None if due >= NEVER else max(due, after + 1)
 
 
 def _share(store: Store, settings: Settings) -> Store:
@@ -75,6 +88,20 @@ def _share(store: Store, settings: Settings) -> Store:
     recorded = store.db.sql(f"SELECT DISTINCT * FROM {store.scan(ANALYSIS_STATUS.name, columns=['analysis'])}")
     names = settings.owned("analyses").among([*configured(settings), *(name for (name,) in recorded.fetchall())])
     return share_of(store, [*names, *map(unfiltered_name, names)])
+
+
+def _attempt(
+    store: Store, definition: Definition, lineage: str, until: Instant, progress: Progress, outcome: AnalysesOutcome
+) -> State:
+    setback = retries.standing(store, definition, lineage)
+    if setback and setback.failed_at <= until < setback.retry_at:
+        return setback.state
+    try:
+        state = _advance(store, definition, lineage, until, progress, outcome)
+    except Exception as error:
+        state = State("timed_out" if isinstance(error, TimedOut) else "failed", _own_fault(error))
+    retries.note(store, definition, lineage, state, until)
+    return state
 
 
 def _advance(
@@ -109,6 +136,7 @@ def _retire(store: Store, settings: Settings, until: Instant) -> None:
 
 def rewind_analyses(store: Store, settings: Settings, start: Instant) -> None:
     """Have the next advance compute again from `start`, silently. A disabled analysis does so once it is enabled."""
+    retries.forget(store)
     store = _share(store, settings)
     with store.atomic():
         events.silence_events(store)
@@ -117,6 +145,7 @@ def rewind_analyses(store: Store, settings: Settings, start: Instant) -> None:
 
 def take_back_analyses(store: Store, settings: Settings, began: Instant, start: Instant) -> None:
     """Undo what steps past `began` have said. The next advance computes again from `start`, and may send."""
+    retries.forget(store)
     store = _share(store, settings)
     with store.atomic():
         events.take_back_events(store, began)

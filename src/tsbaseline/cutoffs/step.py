@@ -1,19 +1,22 @@
 """Bring every cut-off up to a time."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 from hashlib import sha256
+from typing import Any
 
 from tsbaseline.config.settings import Settings
 from tsbaseline.cutoffs import judging
 from tsbaseline.cutoffs.activity import activity, versions
 from tsbaseline.cutoffs.agenda import Agenda
-from tsbaseline.cutoffs.definitions import enabled_cutoffs
+from tsbaseline.cutoffs.definitions import Definition, enabled_cutoffs
 from tsbaseline.cutoffs.events import OUR_EVENTS
 from tsbaseline.cutoffs.judging import INSTANCE
 from tsbaseline.cutoffs.records import Records, forget_from, withdraw
 from tsbaseline.schedule.instants import NEVER, Instant
 from tsbaseline.store import Range, Store
 from tsbaseline.store.config_history import record_changes
+from tsbaseline.store.protocol import REMOVED_SEQ, SEQ
 from tsbaseline.store.sqltext import literal
 from tsbaseline.store.tables import CUTOFF_ARRIVALS, CUTOFF_STATE_MARK, CUTOFF_STATUS, CUTOFFS_MARK, EVENTS, TASK_RUNS
 
@@ -31,6 +34,10 @@ def advance_cutoffs(store: Store, settings: Settings, until: Instant) -> int:
         return 0
     # Late rows and edits are answered a microsecond after the last step, even when no time has passed.
     until = max(until, since + 1)
+    reached = {"until": until, "reached": max(until, mark.get("reached", until)), "seq": seq, "settings": digest}
+    if digest == mark.get("settings") and _is_idle(store, definitions, mark, until):
+        store.defer_marks({CUTOFFS_MARK: mark | reached})
+        return 0
     agenda = Agenda(store, definitions, mark, known, until)
     states = {name: state | {"rule": None} for name, state in known.items()} | agenda.states
     edited = [name for name, state in known.items() if state["rule"] != states[name]["rule"]]
@@ -39,15 +46,36 @@ def advance_cutoffs(store: Store, settings: Settings, until: Instant) -> int:
         if mark:
             # An interrupted step may have gone further than this one will.
             forget_from(store, since + 1)
-        rows, open_from = _evaluate(store, agenda, edited, since, until) if definitions else (0, None)
+        rows, open_from, due_at = _evaluate(store, agenda, edited, since, until) if definitions else (0, None, NEVER)
         if edited and not definitions:
             withdraw(store, _listed(edited), _NO_INSTANCES, since)
         if digest != mark.get("settings"):
             record_changes(store, "cutoff", texts, until)
-        reached = {"until": until, "reached": max(until, mark.get("reached", until)), "seq": seq, "settings": digest}
+        reached |= {"due_at": due_at, "status_seq": store.last_seq(CUTOFF_STATUS.name)}
         reached |= {} if open_from is None else {"open_from": open_from}
         store.set_marks({CUTOFF_STATE_MARK + name: state for name, state in states.items()} | {CUTOFFS_MARK: reached})
     return rows
+
+
+def next_due(store: Store, settings: Settings, after: Instant) -> Instant | None:
+    """The first time past `after` at which the clock alone makes work, once the store has been advanced."""
+    mark = store.mark(CUTOFFS_MARK) or {}
+    if not (settings.runs("cutoffs") and any(each.enabled for each in settings.cutoffs.values())):
+        return None
+    due_at: Instant = mark.get("due_at", after) if mark.get("settings") else after
+    return None if due_at >= NEVER else max(due_at, after + 1)
+
+
+def _is_idle(store: Store, definitions: Mapping[str, Definition], mark: Mapping[str, Any], until: Instant) -> bool:
+    # Status rows past the mark are those of an interrupted step.
+    if until >= mark.get("due_at", -NEVER) or mark["status_seq"] != store.last_seq(CUTOFF_STATUS.name):
+        return False
+    tasks = sorted({task for each in definitions.values() for task in each.settings.flow or [each.settings.node]})
+    if not tasks or mark["seq"] == store.last_seq(TASK_RUNS.name):
+        return True
+    added = store.scan(TASK_RUNS.name, Range(SEQ, mark["seq"] + 1), columns=["task"])
+    replaced = store.scan(TASK_RUNS.name, Range(REMOVED_SEQ, mark["seq"] + 1), columns=["task"], removed=True)
+    return not store.row(f"FROM ({added} UNION ALL {replaced}) WHERE task IN {_listed(tasks)} LIMIT 1")
 
 
 def _digest(value: object) -> str:
@@ -60,8 +88,8 @@ def _listed(names: list[str]) -> str:
 
 def _evaluate(
     store: Store, agenda: Agenda, edited: list[str], since: Instant, until: Instant
-) -> tuple[int, Instant | None]:
-    """Returns the number of status rows, and the earliest business time of a flow that is still under way."""
+) -> tuple[int, Instant | None, Instant]:
+    """Returns the number of status rows, the earliest business time of a flow under way, and when work is next due."""
     with ExitStack() as stack:
 
         def kept(query: str) -> str:
@@ -78,8 +106,9 @@ def _evaluate(
         if edited:
             withdraw(store, _listed(edited), instances, since)
         start = store.value(f"SELECT min(least(business_time, opens_at)) FROM {instances}")
+        due_at = _next_moment(store, rules, dues, instances, tasks, until)
         if start is None:
-            return 0, None
+            return 0, None, due_at
         records = Records(store, rules, instances, start)
         states = kept(judging.states(rules, instances, arrivals, until))
         changes = kept(judging.changes(rules, f"FROM {states}", kept(records.latest_rows())))
@@ -87,7 +116,21 @@ def _evaluate(
         records.write_arrivals(arrivals)
         under_way = f"""SELECT min(business_time) FROM {instances} JOIN {rules} USING (cutoff)
             ANTI JOIN {arrivals} USING ({INSTANCE}) WHERE schedule IS NULL AND due_at > {until}"""
-        return records.write_rows(changes), store.value(under_way)
+        return records.write_rows(changes), store.value(under_way), due_at
+
+
+def _next_moment(store: Store, rules: str, dues: str, instances: str, tasks: str, until: Instant) -> Instant:
+    """The next limit or opening of an instance, or the next time that a stored run names."""
+    parts = [
+        f"SELECT unnest([due_at - warning, due_at]) AS moment FROM {instances} JOIN {rules} USING (cutoff)",
+        f"SELECT due_at FROM {dues}",
+        *(
+            f"SELECT epoch_us({time}) FROM {versions(store, Range(time, until + 1))} SEMI JOIN {tasks} USING (task)"
+            for time in ("started_at", "ended_at", "recorded_at")
+        ),
+    ]
+    moments = f"({' UNION ALL '.join(parts)}) WHERE moment > {until}"
+    return int(store.value(f"SELECT coalesce(min(moment), {NEVER}) FROM {moments}"))
 
 
 def _business_times(store: Store, rules: str, dues: str, tasks: str) -> Range:

@@ -1,13 +1,13 @@
 """Tables, repeatable writes, sequence numbers and progress marks, the same on every backend."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, Error
 
 from tsbaseline.errors import ConfigError, InputError, StoreError
 from tsbaseline.schedule.instants import HOUR, Instant
@@ -71,6 +71,7 @@ class Store:
 
     def _load(self) -> None:
         self._marks = self.backend.read_marks()
+        self._deferred: dict[str, Any] = {}
         self.tables: dict[str, Table] = {
             value["name"]: Table.from_json(value) for name, value in self._marks.items() if name.startswith(DEFINITION)
         }
@@ -130,12 +131,27 @@ class Store:
         changed = {name: value for name, value in marks.items() if self._marks.get(name) != value}
         if changed:
             with self.atomic():
-                self.backend.write_marks(changed)
+                self.backend.write_marks(self._deferred | changed)
+                self._deferred = {}
         for name, value in changed.items():
             if value is None:
                 self._marks.pop(name, None)
             else:
                 self._marks[name] = value
+
+    def defer_marks(self, marks: Mapping[str, Any]) -> None:
+        """Set marks that are safe to lose, at no cost. They are stored with the next others, or on closing."""
+        changed = {name: value for name, value in marks.items() if self._marks.get(name) != value}
+        self._marks |= changed
+        self._deferred |= changed
+
+    def _store_deferred(self) -> None:
+        if self._deferred:
+            with self.atomic():
+                # Entering drops them if another process has written since.
+                if self._deferred:
+                    self.backend.write_marks(self._deferred)
+                self._deferred = {}
 
     def last_seq(self, name: str) -> int:
         """The number of the last write that changed the table; 0 if none has. It never goes back."""
@@ -334,6 +350,8 @@ class Store:
             with self.atomic():
                 pass  # Takes in what the last holder wrote.
             yield
+            if self.server:
+                self._store_deferred()
 
     def query(self, sql: str, *, to_read: str | None = None) -> AbstractContextManager[DuckDBPyConnection]:
         """A user's read-only query, executed; fetch from the connection inside the `with` block.
@@ -350,6 +368,8 @@ class Store:
         return self.backend.query(sql)
 
     def close(self) -> None:
+        with suppress(StoreError, Error):
+            self._store_deferred()
         self.backend.close()
         if self.server:
             self.server.close()
