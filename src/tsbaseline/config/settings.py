@@ -141,6 +141,28 @@ class Settings(BaseSettings):
                         sections[name] = sections[name].model_copy(update={key: days})
         return self
 
+    def notify_lists(self) -> dict[str, tuple[str, ...]]:
+        """The `notify` keys outside `[alerts]`, with the channels that they name."""
+        lists = {
+            f"{kind}.{name}.notify": section.notify
+            for kind in ("baselines", "cutoffs", "reports")
+            for name, section in getattr(self, kind).items()
+        }
+        lists |= {
+            f"analyses.{name}.event.notify": each.event.notify for name, each in self.analyses.items() if each.event
+        }
+        return {key: names for key, names in lists.items() if names}
+
+    @model_validator(mode="after")
+    def _with_known_channels(self) -> Self:
+        # Without any channel, `notify` only labels events for another program to send.
+        for key, names in (self.alerts.channels_named() | (self.notify_lists() if self.channels else {})).items():
+            for name in names:
+                if name not in self.channels:
+                    hint = did_you_mean(name, self.channels) or f"; define it as [channels.{name}]"
+                    raise ValueError(f"{key}: there is no channel {name!r}{hint}")
+        return self
+
     @cached_property
     def hierarchy(self) -> Hierarchy:
         return Hierarchy(self.elements)

@@ -216,6 +216,46 @@ EXTENSIONS = Table(
     owner="baselines",
 )
 
+# A row for each attempt at a message, and for events that were held back. `events` is a JSON list of ids.
+DELIVERIES = Table(
+    "deliveries",
+    {
+        "ts": TIME,
+        "channel": TEXT,
+        "key": TEXT,
+        "purpose": TEXT,
+        "status": TEXT,
+        "attempt": "BIGINT",
+        "error": TEXT,
+        "retry_at": TIME,
+        "cause": TEXT,
+        "events": TEXT,
+        "duration_s": "DOUBLE",
+    },
+    owner="alerts",
+)
+
+ACKNOWLEDGEMENTS = Table("acknowledgements", {"ts": TIME, "event_id": TEXT, "who": TEXT, "why": TEXT}, owner="alerts")
+
+# A row when a silence is made and one when it is lifted. What it matches are patterns; NULL matches all.
+SILENCES = Table(
+    "silences",
+    {
+        "ts": TIME,
+        "id": TEXT,
+        "change": TEXT,
+        "source": TEXT,
+        "kind": TEXT,
+        "task": TEXT,
+        "channel": TEXT,
+        "starts_at": TIME,
+        "ends_at": TIME,
+        "who": TEXT,
+        "why": TEXT,
+    },
+    owner="alerts",
+)
+
 BUILT_IN = [
     TASK_RUNS,
     DEPENDENCIES,
@@ -229,6 +269,9 @@ BUILT_IN = [
     ANALYSIS_STATUS,
     REPORTS,
     EXTENSIONS,
+    DELIVERIES,
+    ACKNOWLEDGEMENTS,
+    SILENCES,
 ]
 
 # Each view is `sql/views/NAME.sql`, over the one table named here.
