@@ -65,7 +65,7 @@ def advance(
     if settings.baselines or store.mark(BASELINES_MARK):
         from tsbaseline.tracking.step import advance_baselines
 
-        status_rows = advance_baselines(store, settings, until, progress)
+        status_rows = advance_baselines(store, settings, until, progress, live and live.baselines)
     if _has_cutoffs(store, settings):
         from tsbaseline.cutoffs.step import advance_cutoffs
 

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +12,18 @@ from tsbaseline.schedule.instants import NEVER
 
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+Columns = TypeVar("Columns")
 
 
 def ints(values: object) -> Ints:
     return np.asarray(values, dtype=np.int64)
+
+
+def taken(columns: Columns, index: Ints | Flags, **given: object) -> Columns:
+    """Some rows of a dataclass of arrays. The fields that are `given` are not indexed."""
+    return type(columns)(
+        **{name: given[name] if name in given else rows[index] for name, rows in vars(columns).items()}
+    )
 
 
 def bounds_of(sorted_groups: Ints, count: int) -> Ints:

@@ -17,7 +17,7 @@ from tsbaseline.baselines.moments import finishes, limits_in_scope, moments
 from tsbaseline.baselines.plan import Plan
 from tsbaseline.baselines.status import STATUS_NAMES, LastRows, Narration, narrate, observe, unwatched
 from tsbaseline.baselines.timeline import MISSING
-from tsbaseline.schedule.instants import Instant
+from tsbaseline.schedule.instants import NEVER, Instant
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Outcome:
 
     rows: pl.DataFrame
     events: pl.DataFrame
+    next_limit: Instant = NEVER
 
 
 def evaluate(
@@ -53,7 +54,7 @@ def evaluate(
             keep_points(_monitoring_points(plan, one_per_task(plan, points)))
 
     forward, finished = ForwardPass(plan), finishes(plan)
-    when = moments(plan, finished, limits, forward.pushed_from, tick, until)
+    when = moments(plan, finished, limits, forward.pushed_from, last.ts, tick, until)
     narration = narrate(observe(plan, forward, when, finished), plan.assignments, last, tick)
     rows = _rows(narration, historical_finishes(plan, averages), plan.graph.names)
 
@@ -63,7 +64,8 @@ def evaluate(
         {"instance": seen.instance, "ts": seen.ts - narration.is_repeat, "blocking_task": seen.blocking_task}
     ).filter(narration.is_row | narration.is_repeat)
     of_tasks = reconciled(incidents.events(finished, blocking), stored_events, plan.assignments)
-    return Outcome(rows, pl.concat([status_events(plan, plan.assignments, narration, stored_events), of_tasks]))
+    events = pl.concat([status_events(plan, plan.assignments, narration, stored_events), of_tasks])
+    return Outcome(rows, events, when.next_limit)
 
 
 def evaluate_unwatched(

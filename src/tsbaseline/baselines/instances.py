@@ -97,11 +97,15 @@ class Instance:
 
 @dataclass(frozen=True)
 class Assignment:
-    """An instance to evaluate. Its rows up to `said_until` stand; with `silent`, nothing is to be sent."""
+    """An instance to evaluate. Its rows up to `said_until` stand; with `silent`, nothing is to be sent.
+
+    With `at_once` it is also evaluated at the very end of the step, as runs have just arrived for it.
+    """
 
     instance: Instance
     said_until: Instant = -NEVER
     silent: bool = False
+    at_once: bool = False
 
 
 def instance_at(

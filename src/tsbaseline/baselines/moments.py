@@ -72,7 +72,10 @@ def limits_in_scope(plan: Plan, points: Points, tick: int) -> tuple[Ints, Ints]:
 
 @dataclass(frozen=True)
 class Moments:
-    """Each cohort's evaluation times, and the limits among them that belong to single watches."""
+    """Each cohort's evaluation times, and the limits among them that belong to single watches.
+
+    `next_limit` is the first time off the tick grid at which an unfinished watch is due after this step.
+    """
 
     times: Ints
     bounds: Ints
@@ -80,6 +83,7 @@ class Moments:
     limit_time: Ints
     first_tick: Ints
     tick: int
+    next_limit: Instant
 
     def of_watches(self, plan: Plan, begins: Ints) -> tuple[Ints, Ints, Flags]:
         """For every watch and every time of its cohort: the watch, the time, and whether it is one of its own."""
@@ -95,8 +99,15 @@ class Moments:
 
 
 def moments(
-    plan: Plan, finished: Finishes, limits: list[tuple[Ints, Ints]], pushed_from: Ints, tick: int, until: Instant
+    plan: Plan,
+    finished: Finishes,
+    limits: list[tuple[Ints, Ints]],
+    pushed_from: Ints,
+    last_row: Ints,
+    tick: int,
+    until: Instant,
 ) -> Moments:
+    """`last_row` is the time of each instance's latest stored row."""
     watches, count = plan.watches, len(plan.cohort_start)
     # The last evaluation before this step is made again: it shows whether late rows have changed anything.
     repeated = np.minimum(watches.said_until, watches.closes_at) // tick * tick
@@ -107,7 +118,12 @@ def moments(
 
     every_watch = np.arange(len(watches))
     own = [(every_watch, times) for times in (first_tick, watches.warn_at, watches.commit_at)]
+    # A row written as runs arrived knows more than the tick before it, which must not take it back.
+    own.append((every_watch, last_row[watches.instance]))
+    at_once = np.array([assignment.at_once for assignment in plan.assignments])[watches.instance]
+    own.append((every_watch, np.where(at_once & (until <= watches.closes_at), until, NEVER)))
     watch, time = np.concatenate(own + limits, axis=1)
+    coming = np.concatenate((time[finished_from[watch] == NEVER], watches.end))
     due = (time >= first_tick[watch]) & (time <= last[watch])
     watch, time = watch[due], time[due]
 
@@ -119,7 +135,8 @@ def moments(
     times = np.concatenate((tick_number[eventful] * tick, time))
     order = np.lexsort((times, cohort))
     order = order[firsts(cohort[order], times[order])]
-    return Moments(times[order], bounds_of(cohort[order], count), watch, time, first_tick, tick)
+    next_limit = int(coming[coming > until].min(initial=NEVER))
+    return Moments(times[order], bounds_of(cohort[order], count), watch, time, first_tick, tick, next_limit)
 
 
 def _eventful(plan: Plan, pushed_from: Ints, low: Ints, high: Ints, tick: int) -> Flags:

@@ -1,239 +1,56 @@
-"""The plan of a batch of instances: the task runs that they need, how those depend, and how long they take.
+"""The plan of a batch of instances: their layout, and what has happened to each of its nodes."""
 
-An instance is planned ahead, and its predictions are renewed at its business time; each of those two
-stretches is a *watch*. Watches that begin together, for one business time, form a *cohort* and share
-their nodes, so a task upstream of a thousand baselines is worked out once.
-"""
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from tsbaseline.baselines.arrays import Flags, Frontier, Ints, bounds_of, count_up_to, ints, members, spans
-from tsbaseline.baselines.cadence import Cadence, Slot, guaranteed_slot, infer_cadences, upstream_slot
-from tsbaseline.baselines.graph import TaskGraph
-from tsbaseline.baselines.history import History, learn, pick, without_days_off
+from tsbaseline.baselines.arrays import bounds_of, count_up_to, ints, members, spans, spread_largest, taken
 from tsbaseline.baselines.instances import Assignment
-from tsbaseline.baselines.prediction import SAMPLES, Prediction, predict
+from tsbaseline.baselines.layout import Layout, watches_of
 from tsbaseline.baselines.timeline import Runs, Timeline, build_timeline, settle_untimed
-from tsbaseline.config.baselines import Task
-from tsbaseline.config.calendars import days_of
-from tsbaseline.schedule.instants import NEVER, Instant
+from tsbaseline.schedule.instants import Instant
 
 
 @dataclass(frozen=True)
-class Watches:
-    """`instance` indexes the batch's assignments. A watch holds during `[start, end)`."""
-
-    instance: Ints
-    start: Ints
-    end: Ints
-    cohort: Ints
-    warn_at: Ints
-    commit_at: Ints
-    closes_at: Ints
-    said_until: Ints
-
-    def __len__(self) -> int:
-        return len(self.instance)
-
-
-@dataclass(frozen=True)
-class Nodes:
-    """Ordered by level. A node's upstreams are `upstream[bounds[node]:bounds[node + 1]]`, all on lower levels."""
-
-    cohort: Ints
-    task: Ints
-    level: Ints
-    due: Ints
-    slot_start: Ints
-    slot_end: Ints
-    kept_after: Ints
-    several_a_day: Ints
-    bounds: Ints
-    downstream: Ints
-    upstream: Ints
-
-    def __len__(self) -> int:
-        return len(self.task)
-
-
-@dataclass(frozen=True)
-class Plan:
-    """`goal_node` lists the guaranteed nodes, ordered by `goal_watch`."""
-
-    graph: TaskGraph
+class Plan(Layout):
     runs: Runs
-    assignments: Sequence[Assignment]
-    watches: Watches
-    cohort_start: Ints
-    nodes: Nodes
-    goal_watch: Ints
-    goal_node: Ints
-    watched: Flags
-    prediction: Prediction
     timeline: Timeline
 
 
-def make_plan(
-    graph: TaskGraph, runs: Runs, assignments: Sequence[Assignment], tasks: Mapping[str, Task], until: Instant
-) -> Plan:
-    """The assignments share their graph, business zone, commit days and projects, and each guarantees some task."""
-    definition = assignments[0].instance.definition
-    zone = definition.business_zone
-    history = learn(graph, runs, zone)
-    if definition.commit_days:
-        history = without_days_off(history, definition.commit_days, zone)
-    watches, cohort_start, cohort_time = _watches(assignments, until)
-    instances = [assignments[index].instance for index in watches.instance.tolist()]
-    goals = [graph.numbers_of(dict.fromkeys(instance.definition.settings.tasks)) for instance in instances]
-    goal_watch, goal_task = np.repeat(np.arange(len(goals)), [len(goal) for goal in goals]), np.concatenate(goals)
-
-    scope = _Scope(graph, history, np.flatnonzero(graph.with_upstreams(goal_task)), cohort_start, cohort_time)
-    cadences, cadence_of = scope.cadences(tasks, zone)
-    goal_cohort = watches.cohort[goal_watch]
-    goal_slots = [
-        guaranteed_slot(instances[watch], cadences[cadence])
-        for watch, cadence in zip(goal_watch.tolist(), cadence_of[goal_cohort, scope.column[goal_task]], strict=True)
-    ]
-    nodes, goal_node = _expand(graph, scope, cadences, cadence_of, zone, goal_cohort, goal_task, goal_slots)
-
-    has_upstreams = np.diff(nodes.bounds) > 0
-    as_of = cohort_start[nodes.cohort]
-    prediction = predict(history, nodes.task, nodes.due, nodes.slot_start, as_of, has_upstreams, zone)
-    watched = np.ones(len(nodes), dtype=bool)
-    if definition.settings.projects is not None:
-        in_projects = scope.in_projects(definition.settings.projects, runs.projects, tasks)
-        watched = in_projects[nodes.cohort, scope.column[nodes.task]]
-
-    run_bounds = bounds_of(runs.task, len(graph))
+def make_plan(layout: Layout, runs: Runs, until: Instant) -> Plan:
+    nodes, run_bounds = layout.nodes, bounds_of(runs.task, len(layout.graph))
     first, past = (
         count_up_to(runs.business_time, run_bounds, nodes.task, edge - 1) for edge in (nodes.slot_start, nodes.slot_end)
     )
     timeline = build_timeline(runs, *spans(first, past), len(nodes), nodes.kept_after)
     timeline = settle_untimed(timeline, runs, nodes.downstream, nodes.upstream, nodes.level)
-    timeline = timeline.take(timeline.at <= until)
-    return Plan(
-        graph, runs, assignments, watches, cohort_start, nodes, goal_watch, goal_node, watched, prediction, timeline
-    )
+    return Plan(**vars(layout), runs=runs, timeline=timeline.take(timeline.at <= until))
 
 
-def _watches(assignments: Sequence[Assignment], until: Instant) -> tuple[Watches, Ints, Ints]:
-    rows = []
-    for index, assignment in enumerate(assignments):
-        instance, said_until = assignment.instance, assignment.said_until
-        renewed_at = max(instance.planned_at, instance.business_time)
-        limits = instance.warn_at, instance.commit_at, instance.closes_at, said_until
-        for start, end in ((instance.planned_at, renewed_at), (renewed_at, NEVER)):
-            if start < end and start <= until and said_until < end:
-                rows.append((index, start, end, instance.business_time, *limits))
-    index_of, start_of, end_of, business_time, *limit_columns = ints(rows).T
-    cohorts, cohort = np.unique(np.array([start_of, business_time]).T, axis=0, return_inverse=True)
-    return Watches(index_of, start_of, end_of, cohort.ravel(), *limit_columns), cohorts[:, 0], cohorts[:, 1]
+def narrowed(layout: Layout, assignments: Sequence[Assignment], until: Instant) -> Layout | None:
+    """The part of an earlier layout that some of its instances need now; None if it lacks one of their watches."""
+    watches, cohort_start, _ = watches_of(assignments, until)
+    had = zip(layout.watches.instance.tolist(), layout.watches.start.tolist(), strict=True)
+    numbers = {(layout.assignments[index].instance.key, start): watch for watch, (index, start) in enumerate(had)}
+    chosen = []
+    for index, start in zip(watches.instance.tolist(), watches.start.tolist(), strict=True):
+        instance = assignments[index].instance
+        watch = numbers.get((instance.key, start))
+        if watch is None or layout.assignments[layout.watches.instance[watch]].instance != instance:
+            return None
+        chosen.append(watch)
 
-
-class _Scope:
-    """What each cohort had seen of each task when it began, as matrices of cohorts by tasks."""
-
-    def __init__(self, graph: TaskGraph, history: History, tasks: Ints, start: Ints, business_time: Ints) -> None:
-        self._graph, self._history, self._shape = graph, history, (len(start), len(tasks))
-        self.column = np.full(len(graph), -1)
-        self.column[tasks] = np.arange(len(tasks))
-        before, as_of = np.repeat(business_time + 1, len(tasks)), np.repeat(start, len(tasks))
-        self._sighting, self._seen = history.sightings.latest(SAMPLES + 1, np.tile(tasks, len(start)), before, as_of)
-
-    def _configured(self, tasks: Mapping[str, Task]) -> list[tuple[int, Task]]:
-        numbered = ((self._graph.numbers.get(name), task) for name, task in tasks.items())
-        return [(self.column[n], task) for n, task in numbered if n is not None and self.column[n] >= 0]
-
-    def cadences(self, tasks: Mapping[str, Task], zone: ZoneInfo) -> tuple[list[Cadence | None], Ints]:
-        times = pick(self._history.sightings.business_time, self._sighting)
-        cadences, which = infer_cadences(times, self._seen, zone)
-        which = which.reshape(self._shape)
-        numbers: dict[Cadence, int] = {}
-
-        def number(cadence: Cadence) -> int:
-            return numbers.setdefault(cadence, len(cadences) + len(numbers))
-
-        for column, task in self._configured(tasks):
-            days = days_of(task.calendar)
-            if task.schedule:
-                own_zone = ZoneInfo(task.timezone) if task.timezone else zone
-                which[:, column] = number(Cadence(own_zone, cron=task.schedule, calendar=days))
-            elif days:
-                for index in np.unique(which[:, column]).tolist():
-                    if inferred := cadences[index]:
-                        which[which[:, column] == index, column] = number(replace(inferred, calendar=days))
-        return [*cadences, *numbers], which
-
-    def in_projects(self, projects: Sequence[str], known: list[str], tasks: Mapping[str, Task]) -> Flags:
-        """A task of no known project is watched: it may be one that has yet to run for the first time."""
-        project = pick(self._history.project, self._sighting[:, 0], absent=-1)
-        watched = np.array([name in projects for name in known] + [True])[project].reshape(self._shape)
-        for column, task in self._configured(tasks):
-            if task.project:
-                watched[:, column] = task.project in projects
-        return np.asarray(watched)
-
-
-def _expand(
-    graph: TaskGraph,
-    scope: _Scope,
-    cadences: list[Cadence | None],
-    cadence_of: Ints,
-    zone: ZoneInfo,
-    goal_cohort: Ints,
-    goal_task: Ints,
-    goal_slots: list[Slot],
-) -> tuple[Nodes, Ints]:
-    """Walk up from the guaranteed runs, a level at a time. Few slots are distinct, so each is worked out once."""
-    slots: list[tuple[int, Slot]] = []
-
-    @cache
-    def number(cohort: int, slot: Slot) -> int:
-        slots.append((cohort, slot))
-        return len(slots) - 1
-
-    @cache
-    def step_up(code: int) -> int:
-        rest, cadence = divmod(code, len(cadences))
-        slot, offset = divmod(rest, len(graph.offsets))
-        cohort, downstream = slots[slot]
-        return number(cohort, upstream_slot(downstream, graph.offsets[offset], cadences[cadence], zone))
-
-    # Level 0 is for the earlier runs that looping edges reach. A negative asker is a goal, not a node.
-    frontier = Frontier()
-    goal_slot = ints([number(cohort, slot) for cohort, slot in zip(goal_cohort.tolist(), goal_slots, strict=True)])
-    frontier.push(graph.level[goal_task] + 1, goal_task, goal_slot, goal_cohort, -1 - np.arange(len(goal_task)))
-    found, asked, count = [], [], 0
-    for level, (task, slot, cohort, asker) in frontier:
-        _, first, which = np.unique(slot * len(graph) + task, return_index=True, return_inverse=True)
-        task, slot, cohort = task[first], slot[first], cohort[first]
-        found.append((cohort, task, np.full(len(task), level), slot))
-        asked.append((asker, count + which))
-        if level:
-            node, edge = members(graph.edge_bounds, task)
-            upstream = graph.edge_upstream[edge]
-            cadence = cadence_of[cohort[node], scope.column[upstream]]
-            code = (slot[node] * len(graph.offsets) + graph.edge_offset[edge]) * len(cadences) + cadence
-            codes, which = np.unique(code, return_inverse=True)
-            needed = ints([step_up(code) for code in codes.tolist()])[which]
-            levels = np.where(graph.edge_loops[edge], 0, graph.level[upstream] + 1)
-            frontier.push(levels, upstream, needed, cohort[node], count + node)
-        count += len(task)
-
-    cohort, task, level_of, slot = np.concatenate(found, axis=1)
-    slot_columns = ints([values for _, values in slots])[slot].T
-    order = np.lexsort((slot_columns[0], task, level_of))
-    position = np.argsort(order)
-    asker, answer = np.concatenate(asked, axis=1)
-    is_goal = asker < 0
-    goal_node = position[answer[is_goal]][np.argsort(-asker[is_goal])]
-    downstream, upstream = position[asker[~is_goal]], position[answer[~is_goal]]
-    by_node = np.argsort(downstream, kind="stable")
-    columns = (column[order] for column in (cohort, task, level_of, *slot_columns))
-    nodes = Nodes(*columns, bounds_of(downstream, count), downstream[by_node], upstream[by_node])  # type: ignore[call-arg]
-    return nodes, goal_node
+    goal_watch, goal = members(bounds_of(layout.goal_watch, len(layout.watches)), ints(chosen))
+    nodes, goal_node = layout.nodes, layout.goal_node[goal]
+    reached = np.zeros(len(nodes), dtype=np.int64)
+    reached[goal_node] = 1
+    kept = spread_largest(reached, nodes.downstream, nodes.upstream, -nodes.level[nodes.downstream]) > 0
+    number, edges = np.cumsum(kept) - 1, kept[nodes.downstream]
+    cohort = np.zeros(len(layout.cohort_start), dtype=np.int64)
+    cohort[layout.watches.cohort[chosen]] = watches.cohort
+    downstream, upstream = number[nodes.downstream[edges]], number[nodes.upstream[edges]]
+    nodes = taken(nodes, kept, downstream=downstream, upstream=upstream, bounds=bounds_of(downstream, int(kept.sum())))
+    nodes = replace(nodes, cohort=cohort[nodes.cohort])
+    own = layout.watched[kept], taken(layout.prediction, kept)
+    return Layout(layout.graph, assignments, watches, cohort_start, nodes, goal_watch, number[goal_node], *own)

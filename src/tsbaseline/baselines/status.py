@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from tsbaseline.baselines.arrays import Flags, Ints, firsts, ints, largest_per_group, spread_largest
+from tsbaseline.baselines.arrays import Flags, Ints, firsts, ints, largest_per_group, spread_largest, taken
 from tsbaseline.baselines.forward import ForwardPass
 from tsbaseline.baselines.instances import Assignment
 from tsbaseline.baselines.moments import Finishes, Moments, next_tick
@@ -34,7 +34,7 @@ class Observations:
     watch: Ints
 
     def take(self, index: Ints | Flags) -> "Observations":
-        return Observations(*(getattr(self, column.name)[index] for column in fields(self)))
+        return taken(self, index)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from tsbaseline.baselines.arrays import (
     runs_of,
     smallest_per_group,
     spread_largest,
+    taken,
 )
 from tsbaseline.schedule.instants import NEVER
 
@@ -93,7 +94,7 @@ class Timeline:
         return smallest_per_group((self.at if values is None else values)[chosen], self.node[chosen], self.count)
 
     def take(self, index: Ints | Flags) -> "Timeline":
-        return Timeline(*(getattr(self, column.name)[index] for column in fields(self)))
+        return taken(self, index)
 
 
 def build_timeline(runs: Runs, node: Ints, row: Ints, count: int, kept_after: Ints | None = None) -> Timeline:

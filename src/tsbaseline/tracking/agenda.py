@@ -16,9 +16,11 @@ from tsbaseline.baselines.instances import Assignment, Definition, Instance, ins
 from tsbaseline.config.settings import Settings
 from tsbaseline.schedule.instants import DAY, NEVER, Instant
 from tsbaseline.store import Range, Store
-from tsbaseline.store.protocol import SEQ
+from tsbaseline.store.protocol import REMOVED_SEQ, SEQ
 from tsbaseline.store.tables import TASK_RUNS
+from tsbaseline.tracking.extensions import extended
 from tsbaseline.tracking.graphs import Graphs
+from tsbaseline.tracking.memory import Memory
 from tsbaseline.tracking.records import finished_by, read_instances
 from tsbaseline.tracking.runs import FIRST_VISIBLE, LAST_VISIBLE, RUN_TIMES, business_time_in
 
@@ -32,19 +34,33 @@ class Agenda:
     """`progress` is the mark of the last step; `known` holds each baseline's settings and first instance then.
 
     A baseline that was removed stays known, with `removed_at`, so that putting it back keeps what it said.
+    A step is *quiet* when `memory` shows that only new runs can change anything.
     """
 
     def __init__(
-        self, store: Store, settings: Settings, progress: Mapping[str, Any], known: Mapping[str, Any], until: Instant
+        self,
+        store: Store,
+        settings: Settings,
+        progress: Mapping[str, Any],
+        known: Mapping[str, Any],
+        until: Instant,
+        memory: Memory | None,
     ) -> None:
         self._store, self._settings, self._progress, self._known, self._until = store, settings, progress, known, until
         self._since: Instant = progress.get("until", -NEVER)
-        self.definitions = {
+        self._is_live = memory is not None
+        self.definitions = (memory and memory.definitions) or {
             name: Definition.of(name, each, settings.timezone) for name, each in settings.baselines.items()
         }
-        self._stored = [] if not known else self._unclosed()
+        self._unseen = Range(SEQ, progress.get("seq", 0) + 1)
+        if memory and memory.layouts:
+            memory.forget_from(self._changed_from())
+        graphs = memory and memory.graphs
+        self.is_quiet = bool(graphs and memory and until < memory.quiet_until)
+        self._stored = [] if not known or self.is_quiet else self._unclosed()
         tasks = [*self.definitions.values(), *(instance.definition for instance in self._stored)]
-        self.graphs = Graphs(store, (task for definition in tasks for task in definition.settings.tasks))
+        self.graphs = graphs or Graphs(store, (task for definition in tasks for task in definition.settings.tasks))
+        self.next_planned: Instant = NEVER
         self.first: dict[str, Instant] = {}
         self._news: dict[ZoneInfo, pl.DataFrame] = {}
         self._earliest: dict[tuple[ZoneInfo, bool], Ints] = {}
@@ -58,7 +74,8 @@ class Agenda:
         unclosed: dict[str, list[Instance]] = defaultdict(list)
         for instance in self._stored:
             unclosed[instance.definition.name].append(instance)
-        work = {instance.key: Assignment(instance, self._since) for instance in self._touched()}
+        touched = {instance.key: instance for instance in self._touched()}
+        work = {key: Assignment(instance, self._since) for key, instance in touched.items()}
         for name in self.definitions.keys() | unclosed.keys():
             open_ones = [instance for instance in unclosed[name] if instance.key not in finished]
             if name not in self.definitions:
@@ -69,7 +86,9 @@ class Agenda:
         for definition in self.definitions.values():
             work |= {each.instance.key: each for each in self._new(definition)}
         silent = {name for name in self.definitions if self._sends_nothing(name)}
-        return [replace(each, silent=True) if name in silent else each for (name, _), each in work.items()]
+        work |= {key: replace(work[key], at_once=True) for key in touched if self._is_live}
+        found = (replace(each, silent=True) if name in silent else each for (name, _), each in work.items())
+        return extended(self._store, found, self._since + 1)
 
     def _sends_nothing(self, name: str) -> bool:
         """While history is filled in; and while switched off, when a cleared run can still reopen an instance."""
@@ -114,19 +133,27 @@ class Agenda:
         if known is None:
             start = self._progress.get("from", self._until if earliest == NEVER else -NEVER)
             earliest = min(start if earliest == NEVER else max(earliest, start), self._until)
-        first = NEVER if earliest == NEVER else definition.period_holding(earliest)
+        first = definition.period_holding(earliest) if earliest < (known["first"] if known else NEVER) else NEVER
         self.first[definition.name] = first = min(first, known["first"]) if known else first
         if definition.on_run:
             yield from self._on_demand(definition, zone, is_new=is_new)
         elif known is None:
-            yield from map(Assignment, planned_by(definition, first, self._until, seq))
+            yield from map(Assignment, self._planned(definition, first))
         else:
             if first < known["first"]:
                 older = planned_by(definition, first, min(known["first"], self._until), seq)
                 yield from (Assignment(each) for each in older if each.business_time < known["first"])
             planned_until = known.get("removed_at", self._since)
-            coming = planned_by(definition, max(planned_until, known["first"]), self._until, seq)
+            coming = [] if self.is_quiet else self._planned(definition, max(planned_until, known["first"]))
             yield from (Assignment(each) for each in coming if each.planned_at > planned_until)
+
+    def _planned(self, definition: Definition, start: Instant) -> list[Instance]:
+        """Looks a tick ahead, to note when the next instance is to be planned."""
+        found = planned_by(definition, start, self._until + self._settings.tick.about, self.graphs.latest_seq)
+        self.next_planned = min(
+            [self.next_planned, *(each.planned_at for each in found if each.planned_at > self._until)]
+        )
+        return [each for each in found if each.planned_at <= self._until]
 
     def _on_demand(self, definition: Definition, zone: ZoneInfo, *, is_new: bool) -> Iterator[Assignment]:
         graph = self._graph
@@ -211,8 +238,8 @@ class Agenda:
         if zone not in self._news:
             # From the last tick on: a run that reopens an instance is evaluated at the tick after it.
             tick = self._settings.tick.about
-            recent = self._since // tick * tick + 1
-            scans = [self._scan(Range(SEQ, self._progress.get("seq", 0) + 1))]
+            recent = self._since + 1 if self.is_quiet else self._since // tick * tick + 1
+            scans = [self._scan(self._unseen)]
             if self._progress.get("visible_until", NEVER) >= recent:
                 scans += [self._scan(Range(time, recent, self._until + 1)) for time in [*RUN_TIMES, "business_time"]]
             self._news[zone] = self._runs(zone, f"({' UNION ALL '.join(scans)})")
@@ -233,6 +260,30 @@ class Agenda:
 
     def visible_until(self) -> Instant:
         """When the last stored fact becomes visible. Past it, only new writes can bring news."""
-        written = self._scan(Range(SEQ, self._progress.get("seq", 0) + 1))
-        latest = self._store.value(f"SELECT max(greatest({LAST_VISIBLE}, epoch_us(business_time))) FROM {written}")
-        return int(max(latest or -NEVER, self._progress.get("visible_until", -NEVER)))
+        return int(max(self._written[1] or -NEVER, self._progress.get("visible_until", -NEVER)))
+
+    def _changed_from(self) -> Instant:
+        """The earliest time whose view of the runs the new writes alter."""
+        first, _, all_stamped = self._written
+        if first is None:
+            return NEVER
+        if not all_stamped:
+            # Without `recorded_at`, a version takes the place of the one before for all time.
+            replaced = Range(REMOVED_SEQ, self._unseen.start)
+            rows = self._store.scan(TASK_RUNS.name, replaced, columns=_RUN_COLUMNS, removed=True)
+            first = min(first, self._store.value(f"SELECT min({FIRST_VISIBLE}) FROM {rows}") or NEVER)
+        return int(first)
+
+    def next_visible(self) -> Instant:
+        """When the next stored fact that is dated after this step becomes visible."""
+        if self.visible_until() <= self._until:
+            return NEVER
+        later = (f"SELECT {time} AS time FROM {self._scan(Range(time, self._until + 1))}" for time in RUN_TIMES)
+        return int(self._store.value(f"SELECT epoch_us(min(time)) FROM ({' UNION ALL '.join(later)})") or NEVER)
+
+    @cached_property
+    def _written(self) -> tuple[Any, ...]:
+        return self._store.row(
+            f"""SELECT min({FIRST_VISIBLE}), max(greatest({LAST_VISIBLE}, epoch_us(business_time))),
+                bool_and(recorded_at IS NOT NULL) FROM {self._scan(self._unseen)}"""
+        )

@@ -16,8 +16,8 @@ from tsbaseline.store.sqltext import literal
 from tsbaseline.store.tables import DEPENDENCIES, TASK_RUNS
 from tsbaseline.tracking.graphs import Graphs
 from tsbaseline.tracking.overview import evaluated_until, overview_query
+from tsbaseline.tracking.planning import Planner, batches, is_watched
 from tsbaseline.tracking.records import read_instances
-from tsbaseline.tracking.step import batches, is_watched, load_plan
 
 _SHOWN = 3
 _TIME = pl.Datetime("us", "UTC")
@@ -38,7 +38,7 @@ def explain(store: Store, settings: Settings, name: str, at: Instant, business_t
     if not is_watched(assignment):
         return unwatched_explanation(instance, at)
     graphs = Graphs(store, instance.definition.settings.tasks)
-    return explain_plan(*load_plan(store, settings, graphs, [assignment], at), at)
+    return explain_plan(*Planner(store, settings, graphs).plan([assignment], at), at)
 
 
 def chosen_instance(store: Store, definition: Definition, at: Instant, business_time: Instant | None) -> Instance:
@@ -141,7 +141,7 @@ def _recent_runs(
             assignments += [Assignment(instance, said_until=now) for instance in recent]
     rows = []
     for batch in batches(graphs, assignments, settings.tick.about, now):
-        plan, _ = load_plan(store, settings, graphs, batch, now)
+        plan, _ = Planner(store, settings, graphs).plan(batch, now)
         states = plan.timeline.index_at(plan.goal_node, ints([now] * len(plan.goal_node)))
         for watch, node, state in zip(plan.goal_watch, plan.goal_node, states, strict=True):
             row, runs = plan.timeline.row[state], plan.runs

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Memory:
     """Until `quiet_until` no tick or limit falls due, so only instances with new runs can change.
 
-    That holds for a step that goes on from `until` with the same `seqs`, those of the graph and the extensions.
+    All of it holds only for a step that goes on from `until` with the same `seqs`, those of the graph and extensions.
     `wake_at` is `quiet_until`, or when a stored run becomes visible if that is sooner.
     """
 
@@ -26,3 +26,13 @@ class Memory:
     definitions: dict[str, "Definition"] = field(default_factory=dict)
     graphs: "Graphs | None" = None
     layouts: list["Layout"] = field(default_factory=list)
+
+    def keep_if_valid(self, since: Instant, seqs: tuple[int, ...]) -> None:
+        if (self.until, self.seqs) != (since, seqs):
+            vars(self).update(vars(Memory(seqs=seqs)))
+
+    def forget_from(self, changed: Instant) -> None:
+        """Predictions rest on the runs that were visible when a watch began, so late ones can move any estimate."""
+        kept = [layout for layout in self.layouts if layout.cohort_start.max() < changed]
+        if len(kept) < len(self.layouts):
+            self.layouts, self.quiet_until = kept, -NEVER

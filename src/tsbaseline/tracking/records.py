@@ -141,14 +141,12 @@ class BatchRecords:
             SEMI JOIN (SELECT DISTINCT * FROM {points}) USING (baseline, business_time)"""
         return set(self._store.frame(query)["instance"])
 
-    def write(self, outcome: Outcome) -> int:
-        """Returns how many status rows were written."""
+    def write(self, outcome: Outcome) -> None:
         with self._store.atomic():
             columns = ", ".join(BASELINE_INSTANCES.columns)
             self._store.write(BASELINE_INSTANCES.name, f"SELECT {columns} FROM {self._batch}")
             self._write_rows(outcome.rows)
             self._write_events(outcome.events)
-        return len(outcome.rows)
 
     def _write_rows(self, frame: pl.DataFrame) -> None:
         store = self._store

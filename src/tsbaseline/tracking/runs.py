@@ -9,6 +9,7 @@ import polars as pl
 from tsbaseline.baselines.arrays import Flags, Ints, firsts, ints
 from tsbaseline.baselines.graph import TaskGraph
 from tsbaseline.baselines.instances import Instance
+from tsbaseline.baselines.layout import Layout
 from tsbaseline.baselines.prediction import SAMPLES
 from tsbaseline.baselines.timeline import MISSING, STATE_NAMES, Runs
 from tsbaseline.schedule.instants import DAY, NEVER, SECOND, Instant
@@ -32,7 +33,8 @@ def business_time_in(zone: ZoneInfo) -> str:
 
 
 def numbered(graph: TaskGraph, chosen: Flags) -> pl.DataFrame:
-    return pl.DataFrame({"task": graph.names, "number": np.arange(len(graph))}).filter(chosen)
+    numbers = np.flatnonzero(chosen)
+    return pl.DataFrame({"task": graph.names.gather(numbers), "number": numbers})
 
 
 def read_runs(store: Store, graph: TaskGraph, scope: Flags, instances: Sequence[Instance]) -> Runs:
@@ -50,6 +52,13 @@ def read_runs(store: Store, graph: TaskGraph, scope: Flags, instances: Sequence[
         older = _versions(store, graph, graph.with_upstreams(rare), zone, horizon - reach - DAY, start)
         runs = pl.concat([older, runs])
     return _as_arrays(runs)
+
+
+def read_own_runs(store: Store, layout: Layout) -> Runs:
+    """The runs of a layout's nodes, without their history."""
+    nodes, zone = layout.nodes, layout.assignments[0].instance.definition.business_zone
+    start, end = int(nodes.slot_start.min()), int(nodes.slot_end.max())
+    return _as_arrays(_versions(store, layout.graph, layout.tasks(), zone, start, end))
 
 
 def _samples(runs: pl.DataFrame, start: Instant, end: Instant, as_of: Instant) -> pl.DataFrame:

@@ -1,41 +1,44 @@
 """Bring every baseline up to a time."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from contextlib import nullcontext
 
-import polars as pl
-
-from tsbaseline.baselines.evaluation import evaluate, evaluate_unwatched
+from tsbaseline.baselines.evaluation import Outcome, evaluate, evaluate_unwatched
 from tsbaseline.baselines.instances import Assignment
-from tsbaseline.baselines.plan import Plan, make_plan
 from tsbaseline.config.settings import Settings
 from tsbaseline.progress import Progress, no_progress
-from tsbaseline.schedule.instants import DAY, NEVER, Instant
+from tsbaseline.schedule.instants import NEVER, Instant
 from tsbaseline.store import Range, Store
 from tsbaseline.store.config_history import record_changes
 from tsbaseline.store.retention import BASELINE_TABLES, whole_from
-from tsbaseline.store.tables import EVENTS, TASK_RUNS
+from tsbaseline.store.tables import DEPENDENCIES, EVENTS, EXTENSIONS, TASK_RUNS
 from tsbaseline.tracking.agenda import Agenda
-from tsbaseline.tracking.graphs import Graphs
+from tsbaseline.tracking.extensions import extension_times
 from tsbaseline.tracking.lanes import Lane, Mark, lanes_of
+from tsbaseline.tracking.memory import Memory
+from tsbaseline.tracking.planning import Planner, batches, is_watched
 from tsbaseline.tracking.records import OUR_EVENTS, batch_records, end_orphaned_alerts, forget_from
-from tsbaseline.tracking.runs import read_averages, read_runs
-
-_TASKS_AT_ONCE = 150_000
-_EVALUATIONS_AT_ONCE = 3_000_000
 
 
-def advance_baselines(store: Store, settings: Settings, until: Instant, progress: Progress = no_progress) -> int:
-    """Evaluate all that is due up to `until`, and return how many status rows that gave."""
+def advance_baselines(
+    store: Store, settings: Settings, until: Instant, progress: Progress = no_progress, memory: Memory | None = None
+) -> int:
+    """Evaluate all that is due up to `until`, and return how many status rows that gave.
+
+    With `memory` the step is a live one: instances with new runs are also evaluated at `until` itself.
+    """
+    lanes = lanes_of(store, settings)
     # After a recomputation that stopped short, what had been evaluated before is still the past.
-    marks = [lane.progress for lane in lanes_of(store, settings) if not lane.progress.get("silent")]
+    marks = [lane.progress for lane in lanes if not lane.progress.get("silent")]
     stops = {mark["reached"] for mark in marks if mark.get("until", NEVER) < mark.get("reached", -NEVER) < until}
-    ends = [*sorted(stops), until]
-    return sum(_advance_lane(lane, end, progress) for end in ends for lane in lanes_of(store, settings))
+    # An extension counts from the first microsecond of a step.
+    since = min(lane.progress.get("until", -NEVER) for lane in lanes)
+    stops |= {time - 1 for time in extension_times(store, max(since, 0) + 2, until + 1)}
+    rows = sum(_advance_lane(lane, end, progress, None) for end in sorted(stops) for lane in lanes_of(store, settings))
+    lanes = lanes_of(store, settings) if stops else lanes
+    return rows + sum(_advance_lane(lane, until, progress, memory if lane.is_home else None) for lane in lanes)
 
 
-def _advance_lane(lane: Lane, until: Instant, progress: Progress) -> int:
+def _advance_lane(lane: Lane, until: Instant, progress: Progress, memory: Memory | None) -> int:
     store, settings, mark, known = lane.store, lane.settings, lane.progress, lane.known
     since, reached = mark.get("until", -NEVER), mark.get("reached", -NEVER)
     recomputing = mark.get("silent", False) or since < reached
@@ -44,8 +47,12 @@ def _advance_lane(lane: Lane, until: Instant, progress: Progress) -> int:
             end_orphaned_alerts(store, whole_from(store, *BASELINE_TABLES), until)
         return 0
     seq = store.last_seq(TASK_RUNS.name)
+    if memory:
+        memory.keep_if_valid(since, (len(known), store.last_seq(DEPENDENCIES.name), store.last_seq(EXTENSIONS.name)))
+        if until < memory.wake_at and seq == mark.get("seq") and since <= until:
+            return 0
     # Late rows and edits are answered a microsecond after the last step, even when no time has passed.
-    agenda = Agenda(store, settings, mark, known, max(until, since + 1))
+    agenda = Agenda(store, settings, mark, known, max(until, since + 1), memory)
     texts = {name: definition.text for name, definition in agenda.definitions.items()}
     edited = texts != {name: value["settings"] for name, value in known.items() if "removed_at" not in value}
     if until <= since and not edited and seq == mark.get("seq"):
@@ -55,22 +62,41 @@ def _advance_lane(lane: Lane, until: Instant, progress: Progress) -> int:
     # A closed instance that has lost rows to their retention would be judged, and reported, as if anew.
     whole = whole_from(store, *BASELINE_TABLES)
     assignments, done, rows = [each for each in agenda.assignments() if not _is_expired(each, since, whole)], 0, 0
-    for batch in batches(agenda.graphs, assignments, settings.tick.about, until):
+    tick = settings.tick.about
+    planner = Planner(store, settings, agenda.graphs, memory.layouts if memory else None)
+    quiet_until = min((until // tick + 1) * tick, agenda.next_planned)
+    # A quiet step is small, and a commit is much of its cost.
+    with store.atomic() if agenda.is_quiet else nullcontext():
+        for batch in batches(agenda.graphs, assignments, tick, until):
+            progress("baselines", done, len(assignments))
+            outcome = _evaluate(store, settings, planner, batch, until)
+            rows, done, quiet_until = rows + len(outcome.rows), done + len(batch), min(quiet_until, outcome.next_limit)
         progress("baselines", done, len(assignments))
-        rows += _evaluate(store, settings, agenda.graphs, batch, until)
-        done += len(batch)
-    progress("baselines", done, len(assignments))
+        _save(lane, agenda, texts if edited else None, until, seq, recomputing=recomputing)
+    if memory and not edited and not recomputing:
+        memory.layouts = planner.layouts(all_of_them=agenda.is_quiet)
+        memory.quiet_until = min(quiet_until, memory.quiet_until) if agenda.is_quiet else quiet_until
+        memory.until, memory.wake_at = until, min(memory.quiet_until, agenda.next_visible())
+        memory.definitions, memory.graphs = agenda.definitions, agenda.graphs
+    return rows
 
+
+def _save(
+    lane: Lane, agenda: Agenda, edited: dict[str, str] | None, until: Instant, seq: int, *, recomputing: bool
+) -> None:
+    store, known = lane.store, lane.known
+    since, reached = lane.progress.get("until", -NEVER), lane.progress.get("reached", -NEVER)
     with store.atomic():
         if recomputing:
-            end_orphaned_alerts(store, whole, until)
-        if edited:
-            record_changes(store, "baseline", texts, until)
-        states = {name: {"settings": text, "first": agenda.first[name]} for name, text in texts.items()}
+            end_orphaned_alerts(store, whole_from(store, *BASELINE_TABLES), until)
+        if edited is not None:
+            record_changes(store, "baseline", edited, until)
+        states = {
+            name: {"settings": each.text, "first": agenda.first[name]} for name, each in agenda.definitions.items()
+        }
         removed = {name: {"removed_at": since} | state | {"settings": None} for name, state in known.items()}
         reach = {"until": until, "reached": max(until, reached), "visible_until": agenda.visible_until()}
         lane.save(removed | states, reach | {"seq": seq})
-    return rows
 
 
 def _is_expired(assignment: Assignment, since: Instant, whole: Instant) -> bool:
@@ -105,69 +131,14 @@ def _rewind(lane: Lane, start: Instant, mark: Mark) -> None:
         forget_from(lane.store, start)
 
 
-def is_watched(assignment: Assignment) -> bool:
-    settings = assignment.instance.definition.settings
-    return settings.enabled and bool(settings.tasks)
-
-
-def batches(graphs: Graphs, assignments: list[Assignment], tick: int, until: Instant) -> Iterator[list[Assignment]]:
-    """Instances that can share a plan, in portions of whole business times that bound the memory."""
-    groups: dict[tuple[object, ...], list[Assignment]] = defaultdict(list)
-    for assignment in sorted(assignments, key=lambda each: (each.instance.business_time, each.instance.key)):
-        instance, settings = assignment.instance, assignment.instance.definition.settings
-        version = graphs.version(instance.graph_seq, instance.planned_at)
-        shared = (
-            version,
-            settings.business_timezone,
-            settings.schedule,
-            settings.projects,
-            instance.definition.commit_days,
-        )
-        groups[shared if is_watched(assignment) else ()].append(assignment)
-    for key, group in sorted(groups.items(), key=lambda item: repr(item[0])):
-        tasks = 0
-        if key:
-            graph = graphs.get(graphs.version(group[0].instance.graph_seq, group[0].instance.planned_at))
-            goals = {task for assignment in group for task in assignment.instance.definition.settings.tasks}
-            tasks = int(graph.with_upstreams(graph.numbers_of(goals)).sum())
-        batch: list[Assignment] = []
-        load, previous = 0.0, None
-        for business_time, sharing in groupby(group, key=lambda each: each.instance.business_time):
-            added = list(sharing)
-            ticks = sum(
-                max(0, min(until, each.instance.closes_at) - max(each.said_until, each.instance.planned_at)) // tick
-                for each in added
-            )
-            weight = max(tasks / _TASKS_AT_ONCE, ticks / _EVALUATIONS_AT_ONCE)
-            # A batch reads every run between its ends, so a late row of long ago gets a batch of its own.
-            apart = previous is not None and business_time - previous.period_end > 20 * DAY
-            if batch and (load + weight > 1 or apart):
-                yield batch
-                batch, load = [], 0.0
-            batch, load, previous = batch + added, load + weight, added[0].instance
-        yield batch
-
-
-def load_plan(
-    store: Store, settings: Settings, graphs: Graphs, batch: Sequence[Assignment], until: Instant
-) -> tuple[Plan, pl.DataFrame]:
-    """The plan of a batch, and the averages of the tasks in it."""
-    instances = [assignment.instance for assignment in batch]
-    graph = graphs.get(graphs.version(instances[0].graph_seq, instances[0].planned_at))
-    goals = {task for instance in instances for task in instance.definition.settings.tasks}
-    scope = graph.with_upstreams(graph.numbers_of(goals))
-    plan = make_plan(graph, read_runs(store, graph, scope, instances), batch, settings.tasks, until)
-    timeline = plan.timeline
-    starts = timeline.start[timeline.start > -NEVER]
-    first, last = int(starts.min(initial=plan.cohort_start.min())), int(starts.max(initial=plan.cohort_start.max()))
-    return plan, read_averages(store, graph, scope, first, last + 1)
-
-
-def _evaluate(store: Store, settings: Settings, graphs: Graphs, batch: list[Assignment], until: Instant) -> int:
+def _evaluate(store: Store, settings: Settings, planner: Planner, batch: list[Assignment], until: Instant) -> Outcome:
     tick = settings.tick.about
     with batch_records(store, batch, settings.baselines) as records:
-        if not is_watched(batch[0]):
-            return records.write(evaluate_unwatched(batch, records.last_rows(None), records.events(), tick))
-        plan, averages = load_plan(store, settings, graphs, batch, until)
-        last, events = records.last_rows(plan.graph), records.events()
-        return records.write(evaluate(plan, averages, last, events, tick, until, records.write_points))
+        if is_watched(batch[0]):
+            plan, averages = planner.plan(batch, until)
+            last, events = records.last_rows(plan.graph), records.events()
+            outcome = evaluate(plan, averages, last, events, tick, until, records.write_points)
+        else:
+            outcome = evaluate_unwatched(batch, records.last_rows(None), records.events(), tick)
+        records.write(outcome)
+    return outcome

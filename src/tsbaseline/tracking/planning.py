@@ -1,0 +1,100 @@
+"""Group instances into batches, and read what each batch's plan needs."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import polars as pl
+
+from tsbaseline.baselines.instances import Assignment
+from tsbaseline.baselines.layout import Layout, lay_out
+from tsbaseline.baselines.plan import Plan, make_plan, narrowed
+from tsbaseline.config.settings import Settings
+from tsbaseline.schedule.instants import DAY, NEVER, Instant
+from tsbaseline.store import Store
+from tsbaseline.tracking.graphs import Graphs
+from tsbaseline.tracking.runs import read_averages, read_own_runs, read_runs
+
+_TASKS_AT_ONCE = 150_000
+_EVALUATIONS_AT_ONCE = 3_000_000
+_MOST_NODES_KEPT = 2_000_000
+
+
+def is_watched(assignment: Assignment) -> bool:
+    settings = assignment.instance.definition.settings
+    return settings.enabled and bool(settings.tasks)
+
+
+def batches(graphs: Graphs, assignments: list[Assignment], tick: int, until: Instant) -> Iterator[list[Assignment]]:
+    """Instances that can share a plan, in portions of whole business times that bound the memory."""
+    groups: dict[tuple[object, ...], list[Assignment]] = defaultdict(list)
+    for assignment in sorted(assignments, key=lambda each: (each.instance.business_time, each.instance.key)):
+        instance, settings = assignment.instance, assignment.instance.definition.settings
+        version = graphs.version(instance.graph_seq, instance.planned_at)
+        shared = (
+            version,
+            settings.business_timezone,
+            settings.schedule,
+            settings.projects,
+            instance.definition.commit_days,
+        )
+        groups[shared if is_watched(assignment) else ()].append(assignment)
+    for key, group in sorted(groups.items(), key=lambda item: repr(item[0])):
+        tasks = 0
+        if key:
+            graph = graphs.get(graphs.version(group[0].instance.graph_seq, group[0].instance.planned_at))
+            goals = {task for assignment in group for task in assignment.instance.definition.settings.tasks}
+            tasks = int(graph.with_upstreams(graph.numbers_of(goals)).sum())
+        batch: list[Assignment] = []
+        load, previous = 0.0, None
+        for business_time, sharing in groupby(group, key=lambda each: each.instance.business_time):
+            added = list(sharing)
+            ticks = sum(
+                max(0, min(until, each.instance.closes_at) - max(each.said_until, each.instance.planned_at)) // tick
+                for each in added
+            )
+            weight = max(tasks / _TASKS_AT_ONCE, ticks / _EVALUATIONS_AT_ONCE)
+            # A batch reads every run between its ends, so a late row of long ago gets a batch of its own.
+            apart = previous is not None and business_time - previous.period_end > 20 * DAY
+            if batch and (load + weight > 1 or apart):
+                yield batch
+                batch, load = [], 0.0
+            batch, load, previous = batch + added, load + weight, added[0].instance
+        yield batch
+
+
+class Planner:
+    """With `earlier`, layouts that still hold, it uses those where it can and keeps the ones that it makes."""
+
+    def __init__(self, store: Store, settings: Settings, graphs: Graphs, earlier: list[Layout] | None = None) -> None:
+        self._store, self._settings, self._graphs, self._earlier = store, settings, graphs, earlier
+        self._used: dict[int, Layout] = {}
+
+    def plan(self, batch: Sequence[Assignment], until: Instant) -> tuple[Plan, pl.DataFrame]:
+        """The plan of a batch, and the averages of the tasks in it."""
+        plan = self._from_earlier(batch, until) or self._afresh(batch, until)
+        starts = plan.timeline.start[plan.timeline.start > -NEVER]
+        first, last = int(starts.min(initial=plan.cohort_start.min())), int(starts.max(initial=plan.cohort_start.max()))
+        return plan, read_averages(self._store, plan.graph, plan.tasks(), first, last + 1)
+
+    def layouts(self, *, all_of_them: bool) -> list[Layout]:
+        """Those that were used or made, and perhaps the other earlier ones."""
+        others = {id(layout): layout for layout in self._earlier or () if all_of_them}
+        return list((others | self._used).values())
+
+    def _from_earlier(self, batch: Sequence[Assignment], until: Instant) -> Plan | None:
+        for whole in self._earlier or ():
+            if layout := narrowed(whole, batch, until):
+                self._used[id(whole)] = whole
+                return make_plan(layout, read_own_runs(self._store, layout), until)
+        return None
+
+    def _afresh(self, batch: Sequence[Assignment], until: Instant) -> Plan:
+        instances = [assignment.instance for assignment in batch]
+        graph = self._graphs.get(self._graphs.version(instances[0].graph_seq, instances[0].planned_at))
+        goals = {task for instance in instances for task in instance.definition.settings.tasks}
+        runs = read_runs(self._store, graph, graph.with_upstreams(graph.numbers_of(goals)), instances)
+        layout = lay_out(graph, runs, batch, self._settings.tasks, until)
+        if self._earlier is not None and sum(len(each.nodes) for each in self._used.values()) < _MOST_NODES_KEPT:
+            self._used[id(layout)] = layout
+        return make_plan(layout, runs, until)
