@@ -1,18 +1,23 @@
-"""What the verbs return."""
+"""What the verbs take and return."""
 
-from dataclasses import dataclass
-from datetime import datetime
+import os
+from dataclasses import dataclass, field
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import polars as pl
+
+# ISO text, a date or a datetime. Without an offset it is in the configured zone.
+Time = str | date
+File = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
 class RunResult:
     """`failures` maps each analysis that failed, and each report as `reports.NAME`, to its error.
 
-    The rest was done, and the next run tries again.
+    The rest was done, and the next run tries again. `delivery_failures` tells of messages that could not be sent.
     """
 
     until: datetime
@@ -20,6 +25,7 @@ class RunResult:
     analysis_rows: int
     failures: dict[str, str]
     notes: list[str]
+    delivery_failures: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -58,3 +64,18 @@ class Overview:
     failing: dict[str, str]
     cutoffs: list[dict[str, Any]]
     unevaluated_cutoffs: list[str]
+
+
+@dataclass(frozen=True)
+class Silence:
+    """It holds in `[starts_at, ends_at)` for the events that match every pattern that is set."""
+
+    id: str
+    source: str | None
+    kind: str | None
+    task: str | None
+    channel: str | None
+    starts_at: datetime
+    ends_at: datetime
+    who: str
+    why: str | None

@@ -1,0 +1,85 @@
+"""The verbs that evaluate deadlines and tell how they stand."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from tsbaseline.project.results import CheckResult, Overview, RunResult, Time
+from tsbaseline.project.routing import Verbs, served
+from tsbaseline.schedule.instants import parse_instant, zone_named
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from tsbaseline.baselines.explanation import Explanation
+    from tsbaseline.reports import MadeReport
+
+
+class DeadlineVerbs(Verbs):
+    @served
+    def check(self, *, at: Time | None = None) -> CheckResult:
+        """Bind every SQL text, list the next deadlines and match recent instances to stored runs."""
+        from tsbaseline.analyses import check_analyses
+        from tsbaseline.cutoffs.definitions import conflicts
+        from tsbaseline.project.expiry import retention_notes, retention_problems
+        from tsbaseline.project.schedules import cutoff_deadlines, day_rule_notes, unseen_cutoff_tasks
+        from tsbaseline.reports import check_reports
+        from tsbaseline.tracking.inspection import review_baselines
+
+        settings, now = self.settings, self._instant(at)
+        with self.reading() as store:
+            review = review_baselines(store, settings, now)
+            misspelt, unseen = unseen_cutoff_tasks(store, settings)
+            problems = review.problems + conflicts(settings) + misspelt + check_analyses(store, settings)
+            problems += check_reports(store, settings, now) + retention_problems(store, settings, now)
+            notes = review.notes + unseen + day_rule_notes(settings) + retention_notes(store, settings)
+        return CheckResult(problems, notes, review.deadlines, review.recent_runs, cutoff_deadlines(settings, now))
+
+    @served
+    def run(self, until: Time | None = None, *, start: Time | None = None) -> RunResult:
+        """Evaluate all that is due up to `until` (default now). With `start`, compute again from then, silently."""
+        from tsbaseline.project.running import run_until
+        from tsbaseline.project.workers import engine_turn
+
+        first, last = (None if time is None else self._instant(time) for time in (start, until))
+        with self._opened(False) as store, engine_turn(store, self.settings, self._lock_wait_s) as notes:
+            now = self._now()
+            result = run_until(store, self.settings, now if last is None else last, first, now, self._progress)
+        return replace(result, notes=notes + result.notes)
+
+    @served
+    def status(self, at: Time | None = None) -> "pl.DataFrame":
+        """Each baseline's present instance, and any other open one that is in trouble, worst first."""
+        from tsbaseline.tracking.overview import overview_query
+
+        with self.reading() as store:
+            rows: pl.DataFrame = store.db.sql(overview_query(store, self.settings.baselines, self._instant(at))).pl()
+        return rows
+
+    @served
+    def overview(self, at: Time | None = None) -> Overview:
+        """The rows of `status` as dicts, those of cut-offs, and how far the store has been evaluated."""
+        from tsbaseline.project.freshness import overview_at
+
+        with self.reading() as store:
+            return overview_at(store, self.settings, self._instant(at))
+
+    @served
+    def explain(self, baseline: str, at: Time | None = None, *, business_time: Time | None = None) -> "Explanation":
+        """The critical path, blocking task and slack of an instance, by default the present one."""
+        from tsbaseline.tracking.inspection import definition_named, explain
+
+        zone = definition_named(self.settings, baseline).business_zone
+        instance = None if business_time is None else parse_instant(business_time, zone)
+        with self.reading() as store:
+            return explain(store, self.settings, baseline, self._instant(at), instance)
+
+    @served
+    def report(self, name: str, day: Time | None = None) -> "MadeReport":
+        """Write the report of the period that holds `day`, in the report's zone; by default the last complete one."""
+        from tsbaseline.reports import make_report
+
+        own = self.settings.reports.get(name)
+        zone = zone_named((own and own.timezone) or self.settings.timezone)
+        instant = None if day is None else parse_instant(day, zone)
+        with self._opened(False) as store:
+            return make_report(store, self.settings, name, instant, self._now())
