@@ -16,6 +16,7 @@ from tsbaseline.errors import ConfigError, did_you_mean
 DEFAULT_FILE = Path("tsbaseline.toml")
 _PREFIX = "TSBASELINE_"
 _MOST_MB = 64
+_SECRET_KEYS = frozenset(("password", "secret", "token", "tokens", "heartbeat_url"))
 
 KeyPath = tuple[str | int, ...]
 
@@ -55,7 +56,8 @@ def settings_from(
 
 
 def _value_of(variable: str, text: str) -> Any:
-    if not text.startswith(("[", "{")):
+    # A generated secret may start with any character.
+    if not text.startswith(("[", "{")) or variable.upper().endswith(("__PASSWORD", "__SECRET", "__TOKEN")):
         return text
     try:
         return tomllib.loads(f"value = {text}")["value"]
@@ -99,6 +101,9 @@ def _describe(fault: ErrorDetails, overridden: Mapping[KeyPath, str], file: str)
         problem = "expected a table of keys"
     elif path[0] == "store" and path[-1] in ("url", "password"):
         problem = "expected text in quotes"
+    elif path[0] == "channels" or (path[0] == "server" and _SECRET_KEYS.intersection(path)):
+        # What was given may be a secret, so it is not shown.
+        problem = fault["msg"].replace("Input should", "should")
     elif fault["type"] == "tuple_type":
         problem = f"expected a list, not {fault['input']!r}"
     else:

@@ -1,0 +1,82 @@
+"""Each event as an alert of Alertmanager's API v2, which does its own grouping."""
+
+from typing import Any
+
+import orjson
+
+from tsbaseline.channels.message import Item, Message, Purpose
+from tsbaseline.channels.phrases import is_over
+from tsbaseline.channels.posting import Poster
+from tsbaseline.channels.secrets import filled
+from tsbaseline.channels.texts import text_of
+from tsbaseline.channels.values import iso
+from tsbaseline.config.channels import Channel
+from tsbaseline.config.settings import Settings
+from tsbaseline.schedule.instants import DAY, MINUTE
+
+_PATH = "/api/v2/alerts"
+# Without an end, Alertmanager resolves an alert after five minutes, even if that is because we are down.
+_OPEN_FOR = 3650 * DAY
+_TEST_OPEN_FOR = 5 * MINUTE
+_MOST_REMEMBERED = 10_000
+
+
+class Alertmanager:
+    takes_reports = False
+
+    def __init__(self, address: str, channel: Channel) -> None:
+        self._labels = {name: filled(value) for name, value in channel.labels.items()}
+        base, mark, query = address.partition("?")
+        self._poster = Poster(base.rstrip("/").removesuffix(_PATH) + _PATH + mark + query, channel)
+        self._firing: dict[str, dict[str, Any]] = {}
+
+    def send(self, message: Message, settings: Settings) -> None:
+        alerts = {item.id: self._alert(item, message, settings) for item in message.items}
+        over = {item.id for item in message.items if is_over(item) or message.purpose == "test"}
+        for event in over:
+            self._firing.pop(event, None)
+        self._poster.post(orjson.dumps(list(alerts.values())))
+        self._firing |= {event: alert for event, alert in alerts.items() if event not in over}
+        for event in list(self._firing)[:-_MOST_REMEMBERED]:
+            del self._firing[event]
+
+    def refresh(self) -> None:
+        """Alertmanager forgets its alerts when it restarts, and counts on being told again."""
+        if self._firing:
+            self._poster.post(orjson.dumps(list(self._firing.values())))
+
+    def close(self) -> None:
+        self._poster.close()
+
+    def _alert(self, item: Item, message: Message, settings: Settings) -> dict[str, Any]:
+        purpose: Purpose = "test" if message.purpose == "test" else "alert"
+        text = text_of(
+            Message(channel=message.channel, key=message.key, purpose=purpose, items=(item,), at=message.at), settings
+        )
+        # Labels are an alert's identity. What moves with the estimate, such as the owner, is an annotation.
+        labels = self._labels | {
+            "alertname": item.kind,
+            "event_id": item.id,
+            "source": item.source,
+            "severity": item.severity,
+            "business_time": None if item.business_time is None else iso(item.business_time),
+            "task": item.task,
+        }
+        annotations = {
+            "summary": text.title,
+            "description": text.body,
+            "owner": item.owner,
+            "blocking_task": item.blocking_task,
+            "slack_s": None if item.slack_s is None else f"{item.slack_s:.0f}",
+            "estimated_finish": None if item.estimated_finish is None else iso(item.estimated_finish),
+            "commit_at": None if item.commit_at is None else iso(item.commit_at),
+        }
+        ends = item.ts + (_TEST_OPEN_FOR if message.purpose == "test" else _OPEN_FOR)
+        if is_over(item):
+            ends = max(item.ts, item.recovered_at or message.at or item.ts)
+        return {
+            "labels": {name: value for name, value in labels.items() if value},
+            "annotations": {name: value for name, value in annotations.items() if value},
+            "startsAt": iso(item.ts),
+            "endsAt": iso(ends),
+        } | ({"generatorURL": item.link} if item.link else {})
