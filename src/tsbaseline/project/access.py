@@ -1,9 +1,15 @@
-"""Open the store for one verb at a time, so that other processes get their turn."""
+"""Open the store for one verb at a time, so that other processes get their turn, or find the service that has it."""
 
+import json
+import os
+import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -30,7 +36,7 @@ class StoreAccess:
     def opened(self, *, read_only: bool) -> Iterator[Store]:
         with self._turn:
             if self._settings.store.url.endswith("///:memory:"):
-                self._in_memory = self._in_memory or self._open(read_only=False)
+                self._in_memory = self._in_memory or open_configured(self._settings, self._folder, read_only=False)
                 yield self._in_memory
                 return
             with closing(self._open_for_reading() if read_only else self._open_when_free(read_only=False)) as store:
@@ -41,6 +47,10 @@ class StoreAccess:
             if self._in_memory:
                 self._in_memory.close()
                 self._in_memory = None
+
+    def keep(self) -> Store:
+        """The store for writing, until the caller closes it."""
+        return self._open_when_free(read_only=False)
 
     def _open_for_reading(self) -> Store:
         try:
@@ -55,7 +65,7 @@ class StoreAccess:
         try:
             while True:
                 try:
-                    return self._open(read_only=read_only)
+                    return open_configured(self._settings, self._folder, read_only=read_only)
                 except StoreBusy:
                     waited = time.monotonic() - began
                     if waited >= self._lock_wait_s:
@@ -66,23 +76,23 @@ class StoreAccess:
             if 0 < waited < self._lock_wait_s:
                 self._progress(_WAITING, self._lock_wait_s, self._lock_wait_s)
 
-    def _open(self, *, read_only: bool) -> Store:
-        settings = self._settings
-        store = open_store(
-            settings.store.url,
-            folder=self._folder,
-            timezone=settings.timezone,
-            read_only=read_only,
-            memory_limit=settings.store.memory_limit,
-            password=settings.store.password.get_secret_value() if settings.store.password else None,
-            timeout_s=settings.store.timeout.about / SECOND,
-        )
-        try:
-            attach_external(store, settings)
-        except BaseException:
-            store.close()
-            raise
-        return store
+
+def open_configured(settings: Settings, folder: Path, *, read_only: bool) -> Store:
+    store = open_store(
+        settings.store.url,
+        folder=folder,
+        timezone=settings.timezone,
+        read_only=read_only,
+        memory_limit=settings.store.memory_limit,
+        password=settings.store.password.get_secret_value() if settings.store.password else None,
+        timeout_s=settings.store.timeout.about / SECOND,
+    )
+    try:
+        attach_external(store, settings)
+    except BaseException:
+        store.close()
+        raise
+    return store
 
 
 def attach_external(store: Store, settings: Settings) -> None:
@@ -101,3 +111,57 @@ def attach_external(store: Store, settings: Settings) -> None:
                 texts += [definition.source, definition.output, definition.sql]
         look_backs = {name.lower(): table.look_back.about for name, table in settings.tables.items()}
         store.discover(" ".join(texts), look_backs)
+
+
+def store_file(settings: Settings) -> Path | None:
+    """None for a store in memory or on a server."""
+    name = settings.store.url.removeprefix("duckdb:///")
+    if name in (settings.store.url, ":memory:", ""):
+        return None
+    return (settings.folder / Path(name).expanduser()).resolve()
+
+
+def service_file(settings: Settings) -> Path:
+    """Beside a store's file, so that every configuration which names that store finds it."""
+    if file := store_file(settings):
+        return file.with_name(f"{file.name}.service.json")
+    without_login = settings.store.url.rpartition("@")[2]
+    name = sha256(repr((without_login, settings.worker_name)).encode()).hexdigest()[:12]
+    return settings.folder / f".tsbaseline-{name}.service.json"
+
+
+def running_service(settings: Settings) -> dict[str, Any] | None:
+    """The url, token and pid of the service on this store. It locks its file, and the lock dies with it."""
+    try:
+        with service_file(settings).open("rb") as file:
+            import fcntl
+
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                found: dict[str, Any] = json.load(file)
+                return found
+    except OSError:
+        pass
+    return None
+
+
+@contextmanager
+def service_announced(settings: Settings, url: str, token: str) -> Iterator[None]:
+    import fcntl
+
+    path = service_file(settings)
+    # Only its owner can read a temporary file.
+    descriptor, unfinished = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    with os.fdopen(descriptor, "wb", buffering=0) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            file.write(json.dumps({"url": url, "token": token, "pid": os.getpid()}).encode())
+            os.replace(unfinished, path)
+        except BaseException:
+            os.unlink(unfinished)
+            raise
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)

@@ -4,6 +4,8 @@ Evaluating past the clock judges instances whose runs have yet to arrive. That i
 it began, and the next run at a real time takes it back, so that it can neither silence nor invent an alert.
 """
 
+from collections.abc import Iterable
+from weakref import WeakSet
 from zoneinfo import ZoneInfo
 
 from tsbaseline.config.settings import Settings
@@ -20,6 +22,8 @@ from tsbaseline.store import Store
 from tsbaseline.tracking.overview import evaluated_until
 
 _FURTHEST_AHEAD = 100 * 366 * DAY
+# A service sends these stores' messages. A `run` that it does for a client would send them a second time.
+SERVED: WeakSet[Store] = WeakSet()
 
 
 def run_until(
@@ -29,8 +33,7 @@ def run_until(
         raise InputError("the time to compute from is after the time to compute until")
     if until > now + _FURTHEST_AHEAD:
         raise InputError("the time to compute until is more than 100 years ahead")
-    if problems := retention_problems(store, settings, now):
-        raise ConfigError("\n".join(problems))
+    refuse_short_retention(store, settings, now)
     if start is not None:
         refuse_expired_start(store, settings, start, now)
     zone, mark = settings.zone, rehearsal_mark(settings)
@@ -42,24 +45,42 @@ def run_until(
             "the next run up to the real time takes back what it says."
         )
     elif rehearsal is not None and (until >= rehearsal or start is not None):
-        notes.append(
-            f"An earlier run went ahead of the clock. What it said after {written(rehearsal, zone)} was taken back."
-        )
-        take_back(store, settings, rehearsal, min(rehearsal, until), progress)
-        store.set_marks({mark: None})
-    reached = evaluated_until(store, settings.owned("baselines").among(settings.baselines))
-    if reached is None and settings.runs("cutoffs"):
-        reached = cutoffs_evaluated_until(store)
+        notes.append(end_rehearsal(store, settings, until, progress))
+    reached = reached_by(store, settings)
     if start is None and reached is not None and reached > until + MINUTE:
         notes.append(_already_further(until, reached, zone))
     outcome = advance(store, settings, until, start=start, progress=progress)
     # A rehearsal is taken back, and then needs the rows from before it.
     if store.mark(mark) is None:
         note_reached(store, settings, until, outcome.failures)
-        slowest, failing = workers_progress(store)
-        if slowest > -NEVER:
-            expire_tables(store, settings, min(until, slowest), failing | outcome.failures.keys())
+        apply_retention(store, settings, until, outcome.failures)
     return RunResult(to_datetime(until, zone), outcome.status_rows, outcome.analysis_rows, outcome.failures, notes)
+
+
+def refuse_short_retention(store: Store, settings: Settings, now: Instant) -> None:
+    if problems := retention_problems(store, settings, now):
+        raise ConfigError("\n".join(problems))
+
+
+def end_rehearsal(store: Store, settings: Settings, until: Instant, progress: Progress) -> str:
+    """Returns a note that says so."""
+    mark = rehearsal_mark(settings)
+    began = store.mark(mark)
+    take_back(store, settings, began, min(began, until), progress)
+    store.set_marks({mark: None})
+    return f"An earlier run went ahead of the clock. What it said after {written(began, settings.zone)} was taken back."
+
+
+def reached_by(store: Store, settings: Settings) -> Instant | None:
+    """How far this engine's baselines, or else its cut-offs, are evaluated."""
+    reached = evaluated_until(store, settings.owned("baselines").among(settings.baselines))
+    return cutoffs_evaluated_until(store) if reached is None and settings.runs("cutoffs") else reached
+
+
+def apply_retention(store: Store, settings: Settings, until: Instant, failures: Iterable[str]) -> None:
+    slowest, failing = workers_progress(store)
+    if slowest > -NEVER:
+        expire_tables(store, settings, min(until, slowest), failing.union(failures))
 
 
 def _already_further(until: Instant, reached: Instant, zone: ZoneInfo) -> str:

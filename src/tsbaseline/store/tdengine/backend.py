@@ -194,6 +194,19 @@ class TDengineBackend:
             self._leases.sweep()
             yield
 
+    def look_for_writes(self) -> None:
+        """Take in what other processes have written. It costs one query if they have not."""
+        if self._read_only:
+            self._catch_up(self._marks.refresh())
+        elif self._marks.have_changed():
+            with self.atomic():
+                pass
+
+    def trim_mirrors(self, most_rows: int) -> None:
+        """Only between uses of the store: relations that were handed out end here."""
+        for mirror in self._mirrors.values():
+            mirror.trim(most_rows)
+
     def _table(self, name: str) -> Table | None:
         definition = self._marks.values.get(DEFINITION + name)
         return Table.from_json(definition) if definition else None

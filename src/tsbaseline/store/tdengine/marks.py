@@ -23,6 +23,10 @@ class Marks:
     def exist(self) -> bool:
         return bool(self._session.described(TABLE))
 
+    def have_changed(self) -> bool:
+        query = f"SELECT revision FROM {self._session.qualified(TABLE)} WHERE revision > {self._revision} LIMIT 1"
+        return bool(self._session.link.rows(query))
+
     def refresh(self) -> dict[str, Any]:
         """Read what others have written. Returns the earlier values of the marks that changed."""
         session = self._session

@@ -11,6 +11,8 @@ from tsbaseline.store.tdengine.supertable import ID, Supertable
 
 # Each makes the next query's condition longer.
 _MOST_OVERLAPS = 8
+# Each makes every write's condition longer.
+_MOST_HELD = 64
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,18 @@ class Mirror:
     @property
     def is_in_use(self) -> bool:
         return bool(self._held)
+
+    def trim(self, most_rows: int) -> None:
+        """Start again from nothing once it has grown large. Relations that were handed out end here."""
+        if not self._held:
+            return
+        # The estimate counts deleted rows too, which take memory for as long as the table stands.
+        size = self._session.value(
+            f"SELECT estimated_size FROM duckdb_tables() WHERE schema_name || '.' || table_name = '{self.name}'"
+        )
+        if size > most_rows or len(self._held) > _MOST_HELD:
+            self._held = []
+            self._session.db.execute(f"CREATE OR REPLACE TABLE {self.name} AS FROM {self.name} LIMIT 0")
 
     def load(self, columns: Sequence[str], ranges: Sequence[Range], *, is_empty: bool = False) -> None:
         """Fetch what is not here yet. With `is_empty`, the caller knows that the server has no such rows."""

@@ -1,0 +1,89 @@
+"""`serve` and `backup`."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+import tsbaseline
+from tsbaseline.cli.progress_bar import progress_bar
+from tsbaseline.cli.terminal import Screen, harmless
+from tsbaseline.cli.views import counted
+
+log = logging.getLogger("tsbaseline")
+
+_Config = Annotated[
+    Path | None, Option("--config", "-c", metavar="FILE", help="The configuration [default: ./tsbaseline.toml].")
+]
+_LONGEST_STOP_S = 25
+_STOPS = {signal.SIGTERM, signal.SIGINT}
+
+
+class _Lines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return harmless(super().format(record), keep="\n").replace("\n", "\n    ")
+
+
+def serve(
+    context: Context,
+    host: Annotated[str | None, Option(metavar="ADDRESS", help="Listen there [default: server.host].")] = None,
+    port: Annotated[int | None, Option(metavar="N", min=0, max=65535, help="[default: server.port]")] = None,
+    config: _Config = None,
+) -> None:
+    """Evaluate as rows arrive, send alerts and answer the HTTP API, until stopped."""
+    from tsbaseline.config.loading import load_settings
+    from tsbaseline.server.listening import listen
+    from tsbaseline.service import Service
+
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Lines("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    log.setLevel(logging.INFO)
+    service, stopping = Service(load_settings(config or context.obj)), threading.Lock()
+    server = service.settings.server
+    stopping.acquire()
+
+    def stop(*_: object) -> None:
+        for each in _STOPS:
+            signal.signal(each, lambda *_: os._exit(1))
+        stopping.release()
+
+    signal.signal(signal.SIGHUP, lambda *_: service.ask_to_reload())
+    with service:
+        for each in _STOPS:
+            signal.signal(each, stop)
+        with (
+            listen(service, host or server.host, server.port if port is None else port) as listening,
+            service.announced(listening.url, listening.token),
+        ):
+            log.info("Listening on %s", listening.url)
+            # With a time-out, since a signal that reaches another thread does not end the wait.
+            while not stopping.acquire(timeout=1):
+                pass
+            log.info("Stopping.")
+            threading.Thread(target=_end_if_stuck, daemon=True).start()
+    log.info("Stopped.")
+
+
+def _end_if_stuck() -> None:
+    """That is as safe as a crash, which the next start mends."""
+    time.sleep(_LONGEST_STOP_S)
+    log.warning("A long step was cut short. The next start takes it up again.")
+    os._exit(0)
+
+
+def backup(
+    context: Context,
+    file: Annotated[Path, Argument(metavar="FILE", help="A new DuckDB file.")],
+    config: _Config = None,
+) -> None:
+    """Copy the store as it stands into one file, also while the service runs."""
+    with progress_bar() as progress, tsbaseline.Project(config or context.obj, progress=progress) as project:
+        result = project.backup(file)
+    Screen().say(f"Wrote {file}: {counted(sum(result.rows.values()), 'row')} in {counted(len(result.rows), 'table')}.")

@@ -1,0 +1,217 @@
+"""The thread that evaluates and sends: a thin shell round `cycle`."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tsbaseline.errors import TsbaselineError
+from tsbaseline.project.freshness import rehearsal_mark
+from tsbaseline.schedule.instants import NEVER, SECOND, Instant
+from tsbaseline.service.clock import SteadyClock
+from tsbaseline.service.keeper import Keeper
+from tsbaseline.service.post import Post
+from tsbaseline.service.stepper import Stepper, writes_to
+from tsbaseline.service.turn import Pacing
+from tsbaseline.store import Store
+from tsbaseline.store.snapshots import look_for_writes
+
+log = logging.getLogger(__name__)
+
+# How soon a changed file, a clock that was set or another process's write is noticed.
+_LOOK_EVERY_S = 0.5
+_FIRST_RETRY_S, _LAST_RETRY_S = 0.25, 30
+_SETTLE_PAUSE_S = 0.005
+
+
+class Faults:
+    """The last error of a repeated job, and when to try it again."""
+
+    def __init__(self, job: str) -> None:
+        self._job, self._pause_s = job, 0.0
+        self.error: str | None = None
+        self.count, self.retry_at = 0, 0.0
+
+    def failed(self, error: Exception) -> None:
+        expected = isinstance(error, TsbaselineError)
+        text = f"{self._job} failed: {error if expected else repr(error)}"
+        log.error("%s", text, exc_info=None if expected or text == self.error else error)
+        self._pause_s = min(max(2 * self._pause_s, _FIRST_RETRY_S), _LAST_RETRY_S)
+        self.error, self.count, self.retry_at = text, self.count + 1, time.monotonic() + self._pause_s
+
+    def worked(self) -> None:
+        if self.error:
+            log.info("%s works again.", self._job)
+        self.error, self._pause_s, self.retry_at = None, 0, 0
+
+
+class Loop:
+    """`between` is called between cycles, outside the turn."""
+
+    def __init__(self, keeper: Keeper, clock: SteadyClock, between: Callable[[], None]) -> None:
+        self._keeper, self._clock, self._between = keeper, clock, between
+        self._wake, self._stopping, self._pacing = threading.Event(), False, Pacing()
+        self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
+        self.stepper, self.post = Stepper(clock), Post(self._have_post)
+        self.step_faults, self.post_faults = Faults("Evaluating"), Faults("Sending")
+        self.steps = 0
+        self.evaluated_until: Instant | None = None
+        self._post_due: Instant = -NEVER
+        self._has_post = False
+        self._evaluated_writes = -1
+        # When the oldest work that is not done was first seen, on the monotonic clock.
+        self._waiting_since: float | None = time.monotonic()
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self, wait_s: float) -> None:
+        """Messages under way get `wait_s`; what they do not finish is sent again after the next start."""
+        self._stopping = True
+        self._wake.set()
+        if self._thread.ident:
+            self._thread.join()
+        self.post.close(wait_s)
+        try:
+            with self._keeper.writing() as store:
+                self.post.record(store, self._keeper.settings, self._clock.now())
+        except TsbaselineError as error:
+            log.warning("The last messages may be sent again: %s", error)
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def _have_post(self) -> None:
+        self._has_post = True
+        self._wake.set()
+
+    def _have_work(self) -> None:
+        if self._waiting_since is None:
+            self._waiting_since = time.monotonic()
+
+    def start_afresh(self) -> None:
+        """Under the turn."""
+        self.stepper.start_afresh()
+        self.post.start_afresh()
+        self._have_work()
+        self._wake.set()
+
+    @property
+    def lag_s(self) -> float:
+        since = self._waiting_since
+        return 0.0 if since is None else time.monotonic() - since
+
+    @contextmanager
+    def writing(self) -> Iterator[Store]:
+        with self._keeper.writing() as store:
+            try:
+                yield store
+            finally:
+                self._pacing.written()
+                if writes_to(store) != self._evaluated_writes:
+                    self._have_work()
+                    self._wake.set()
+
+    def settle(self) -> None:
+        self.cycle(step=True)
+        while self.post.is_sending:
+            time.sleep(_SETTLE_PAUSE_S)
+            if self._has_post:
+                self.cycle(step=False)
+        with self._keeper.turn:
+            unevaluated = self._waiting_since is not None
+        if unevaluated:
+            self.cycle(step=True)
+
+    def cycle(self, *, step: bool) -> None:
+        """Evaluate if `step`, and send what is due. Errors are noted, and those of the step are passed on."""
+        with self._keeper.turn:
+            try:
+                if step:
+                    self._step()
+            finally:
+                # What is stored goes out even while the engine fails.
+                self._send()
+
+    def _step(self) -> None:
+        began, came_back = time.monotonic(), self.stepper.clock_came_back()
+        try:
+            with self._keeper.writing() as store:
+                look_for_writes(store)
+                if came_back or store.mark(rehearsal_mark(self._keeper.settings)) is not None:
+                    self.post.start_afresh()
+                self.stepper.step(store, self._keeper.settings, on_events=self._send)
+                self._evaluated_writes = writes_to(store)
+        except Exception as error:
+            self.stepper.start_afresh()
+            self._have_work()
+            self.step_faults.failed(error)
+            raise
+        finally:
+            self._pacing.worked(began, time.monotonic())
+        self.step_faults.worked()
+        self.steps, self.evaluated_until, self._waiting_since = self.steps + 1, self.stepper.reached, None
+
+    def _send(self) -> None:
+        self._has_post = False
+        try:
+            with self._keeper.writing() as store:
+                settings, now = self._keeper.settings, self._clock.now()
+                if store.mark(rehearsal_mark(settings)) is None:
+                    self.post.send_due(store, settings, now)
+                    due = self.post.next_due(store, settings, now)
+                    # What is overdue waits for its channel, whose answer wakes the loop.
+                    self._post_due = due if due > now else now + SECOND
+                else:
+                    self.post.record(store, settings, now)
+                    self._post_due = NEVER
+        except Exception as error:
+            self.post.start_afresh()
+            self._post_due = -NEVER
+            self.post_faults.failed(error)
+        else:
+            self.post_faults.worked()
+
+    def _run(self) -> None:
+        looked_at = 0.0
+        while True:
+            self._wake.clear()
+            if self._stopping:
+                return
+            pause_s = 0.0
+            try:
+                self._between()
+                if self._keeper.on_server and time.monotonic() >= max(
+                    looked_at + _LOOK_EVERY_S, self.step_faults.retry_at
+                ):
+                    looked_at = time.monotonic()
+                    self._look_for_writes()
+                pause_s = self._work_if_due()
+            except Exception as error:
+                if time.monotonic() >= self.step_faults.retry_at:
+                    self.step_faults.failed(error)
+                self._have_work()
+                pause_s = _FIRST_RETRY_S
+            self._wake.wait(pause_s)
+
+    def _look_for_writes(self) -> None:
+        with self._keeper.writing() as store:
+            look_for_writes(store)
+            if writes_to(store) != self._evaluated_writes:
+                self._have_work()
+
+    def _work_if_due(self) -> float:
+        """Returns how long there is nothing to do for."""
+        now, moment = self._clock.now(), time.monotonic()
+        if now >= self.stepper.due or self.stepper.clock_came_back():
+            self._have_work()
+        step_in = (self.stepper.due - now) / SECOND
+        if self._waiting_since is not None:
+            rest_s = self._pacing.rest_s(moment, others_wait=self._keeper.turn.wanted_by > 0)
+            step_in = max(rest_s, self.step_faults.retry_at - moment)
+        post_in = max(0 if self._has_post else (self._post_due - now) / SECOND, self.post_faults.retry_at - moment)
+        if step_in > 0 and post_in > 0:
+            return min(step_in, post_in, _LOOK_EVERY_S)
+        self.cycle(step=step_in <= 0)
+        return 0

@@ -1,0 +1,235 @@
+"""`Service`: the store, the engine's loop and the configuration, for as long as a process lasts."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from tsbaseline import alerts
+from tsbaseline.config.loading import load_settings
+from tsbaseline.config.settings import Settings
+from tsbaseline.errors import ConfigError, StoreBusy, StoreError
+from tsbaseline.project import Project
+from tsbaseline.project.access import running_service, service_announced, store_file
+from tsbaseline.project.running import refuse_short_retention
+from tsbaseline.schedule.durations import spoken
+from tsbaseline.schedule.instants import SECOND, Instant, to_datetime
+from tsbaseline.service import configuration
+from tsbaseline.service.clock import TOLERANCE, SteadyClock, real_clock
+from tsbaseline.service.health import Health
+from tsbaseline.service.heartbeat import Heartbeat
+from tsbaseline.service.keeper import Keeper
+from tsbaseline.service.loop import Loop
+from tsbaseline.store import Store
+
+if TYPE_CHECKING:
+    from tsbaseline.store.copying import CopyResult
+
+log = logging.getLogger(__name__)
+
+_CONFIG_ERROR = "config_error"
+_MOST_LAG_S = 300
+_SENDING_GRACE_S = 5
+# DuckDB's lock keeps other processes out, but not a second service in this one.
+_SERVED_FILES: set[Path] = set()
+
+
+class Service:
+    """`lock_wait_s` is how long `start` waits for another process, such as a `run`, to release the store."""
+
+    def __init__(
+        self, config: Path | Settings, *, clock: Callable[[], Instant] = real_clock, lock_wait_s: float = 30
+    ) -> None:
+        self._watch, self._lock_wait_s = configuration.Watch(), lock_wait_s
+        given = config if isinstance(config, Settings) else None
+        if file := (given.file if given else Path(str(config)).absolute()):
+            self._watch.follow(file)
+        given = given or load_settings(file)
+        self._watch.follow(*configuration.sql_files(given))
+        self._clock = SteadyClock(clock)
+        self._keeper = Keeper(configuration.with_sql_read(given, strict=False))
+        self._loop = Loop(self._keeper, self._clock, self._reload_if_changed)
+        self._running = ExitStack()
+        self._reloading = threading.RLock()
+        self._reload_asked = False
+        self._config_error: str | None = None
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        """Returns once the store is open; catching up goes on behind. A service starts only once."""
+        settings, file = self.settings, store_file(self.settings)
+        if other := running_service(settings):
+            raise StoreBusy(f"a service is already running on this store, as process {other['pid']} at {other['url']}")
+        if file in _SERVED_FILES:
+            raise StoreBusy("a service is already running on this store, in this process")
+        with ExitStack() as stack:
+            if file:
+                _SERVED_FILES.add(file)
+                stack.callback(_SERVED_FILES.discard, file)
+            self._keeper.open(self._lock_wait_s)
+            stack.callback(self._keeper.close)
+            with self._keeper.writing() as store:
+                self._loop.stepper.recall(store, settings)
+                refuse_short_retention(store, settings, self.now())
+                alerts.end_notice(store, _CONFIG_ERROR, self.now())
+            self._loop.start()
+            stack.callback(self._loop.stop, _SENDING_GRACE_S)
+            heartbeat = Heartbeat(lambda: self.settings, lambda: self._loop.steps > 0 and self.health().ok)
+            heartbeat.start()
+            stack.callback(heartbeat.stop)
+            self._running = stack.pop_all()
+
+    def stop(self) -> None:
+        """Lets the present step end, stores what became of the messages under way, and closes the store."""
+        self._running.close()
+
+    @property
+    def settings(self) -> Settings:
+        return self._keeper.settings
+
+    @property
+    def project(self) -> Project:
+        return Project(self.settings, access=_Access(self, self._loop), clock=self.now)
+
+    def now(self) -> Instant:
+        """It goes back only when a leap of the clock is undone, with all that was said under it."""
+        return self._clock.now()
+
+    def writing(self) -> AbstractContextManager[Store]:
+        """The turn and the store. Leaving wakes the engine if a table has changed."""
+        return self._loop.writing()
+
+    def reading(self) -> AbstractContextManager[Store]:
+        """A read-only store on a connection of its own. It neither waits for the turn nor holds it."""
+        return self._keeper.reading()
+
+    def announced(self, url: str, token: str) -> AbstractContextManager[None]:
+        """Meanwhile commands find the service by themselves."""
+        return service_announced(self.settings, url, token)
+
+    def settle(self) -> None:
+        """Evaluate all writes so far up to `now`, and give due messages an attempt. Raises what the step raises."""
+        self._loop.settle()
+
+    def backup(self, path: str | PathLike[str]) -> "CopyResult":
+        from tsbaseline.project.copies import back_up
+
+        return back_up(self.reading, self.settings, Path(path))
+
+    def health(self) -> Health:
+        loop, settings = self._loop, self.settings
+        lag_s, behind, reached = loop.lag_s, self._clock.behind(), loop.evaluated_until
+        stalls = [loop.step_faults.error] if loop.step_faults.error else []
+        if lag_s > _MOST_LAG_S:
+            stalls.append(f"Work has been waiting for the engine for {spoken(lag_s)}.")
+        others = [loop.post_faults.error, loop.stepper.retention_error]
+        if behind > TOLERANCE:
+            others.append(f"The clock is {spoken(behind / SECOND)} behind the time that is already evaluated.")
+        if self._config_error:
+            others.append(f"The configuration was not reloaded: {self._config_error}")
+        others += [f"{name} is failing: {error}" for name, error in loop.stepper.failures.items()]
+        failing = loop.post.failing.copy()
+        others += [f"Channel {name} is failing: {failing[name]}" for name in failing if name in settings.channels]
+        problems = [*stalls, *filter(None, others)]
+        return Health(
+            ok=not problems,
+            problems=problems,
+            evaluated_until=None if reached is None else to_datetime(reached, settings.zone),
+            lag_s=lag_s,
+            config_error=self._config_error,
+            channel_failures=dict.fromkeys(settings.channels, 0) | dict(loop.post.failures),
+            evaluating=not stalls,
+            steps=loop.steps,
+            step_errors=loop.step_faults.count,
+        )
+
+    def ask_to_reload(self) -> None:
+        """Safe in a signal handler."""
+        self._reload_asked = True
+
+    def reload(self) -> str | None:
+        """Take up the file and its SQL files, all or nothing. Returns why they were refused, if they were."""
+        return self._reload(may_remove=True)
+
+    def _reload_if_changed(self) -> None:
+        if self._reload_asked:
+            self._reload_asked = False
+            self.reload()
+        with self._reloading:
+            moment = time.monotonic()
+            self._watch.look(moment)
+            if (changed_at := self._watch.changed_at) is not None and moment - changed_at >= configuration.SETTLED_S:
+                self._reload(may_remove=moment - changed_at >= configuration.SETTLED_TO_REMOVE_S)
+
+    def _reload(self, *, may_remove: bool) -> str | None:
+        with self._reloading:
+            if (file := self.settings.file) is None:
+                return "there is no configuration file"
+            watch = configuration.Watch()
+            try:
+                watch.follow(file)
+                new = load_settings(file)
+                if not may_remove and configuration.removes_something(self.settings, new):
+                    return None
+                watch.follow(*configuration.sql_files(new))
+                self._adopt(new)
+            except ConfigError as error:
+                if not may_remove:
+                    return None
+                self._refuse(str(error))
+            self._watch = watch
+            return self._config_error
+
+    def _adopt(self, given: Settings) -> None:
+        configuration.refuse_change(self.settings, given)
+        new = configuration.with_sql_read(given, strict=True)
+        problems = configuration.new_problems(self._keeper, given, new, self.now())
+        if problems:
+            raise ConfigError("\n".join(problems))
+        with self._keeper.turn:
+            self._keeper.adopt(new)
+            self._loop.start_afresh()
+            with self.writing() as store:
+                alerts.end_notice(store, _CONFIG_ERROR, self.now())
+        self._config_error = None
+        log.info("The configuration was reloaded.")
+
+    def _refuse(self, error: str) -> None:
+        log.error("The configuration was not reloaded, and the old one stays: %s", error)
+        self._config_error = error
+        try:
+            with self.writing() as store:
+                message = f"The configuration was not reloaded, and the old one stays: {error}"
+                alerts.raise_notice(store, self.settings, _CONFIG_ERROR, message, self.now())
+        except StoreError as failure:
+            log.error("That could not be stored as an event: %s", failure)
+
+
+class _Access:
+    """What a `Project` opens in the place of a file."""
+
+    def __init__(self, service: Service, loop: Loop) -> None:
+        self._service, self._loop = service, loop
+
+    @contextmanager
+    def opened(self, *, read_only: bool) -> Iterator[Store]:
+        with self._service.reading() if read_only else self._service.writing() as store:
+            try:
+                yield store
+            finally:
+                if not read_only:
+                    # A verb such as `run --from` changes more than rows.
+                    self._loop.start_afresh()
+
+    def close(self) -> None:
+        """The store is the service's to close."""
