@@ -133,6 +133,12 @@ class ColumnTypes:
         used, self._used = self._used, {}
         return all(kinds == {_type_for(self._seen[column])} for column, kinds in used.items())
 
+    @property
+    def change(self) -> bool:
+        """Whether what was read adds a column, or gives one another type."""
+        known = {**dict.fromkeys(self._untyped), **self._stored}
+        return any(column not in known or known[column] != _type_for(seen) for column, seen in self._seen.items())
+
     def widened(self, table: Table) -> dict[str, str]:
         """The table's columns as they will be."""
         return {**table.columns, **{column: _type_for(seen) or TEXT for column, seen in self._seen.items()}}

@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,13 @@ from tsbaseline.config.settings import Settings
 from tsbaseline.errors import InputError
 from tsbaseline.ingest.dependencies import load_dependencies
 from tsbaseline.ingest.job import Job
-from tsbaseline.ingest.options import Options
+from tsbaseline.ingest.options import options_for
 from tsbaseline.ingest.rejects import Rejects
 from tsbaseline.ingest.runs import load_runs
 from tsbaseline.ingest.series import load_series
 from tsbaseline.ingest.sources import open_sources
 from tsbaseline.progress import Progress, no_progress
 from tsbaseline.resources import SQL_FOLDER
-from tsbaseline.schedule.instants import zone_named
 from tsbaseline.store import Store
 from tsbaseline.store.tables import DEPENDENCIES, TASK_RUNS, VIEWS
 
@@ -64,22 +64,19 @@ def ingest(
     `date_order` ("dmy", "mdy") and `decimal` (".", ",") settle what a file leaves open. `timezone` is that of
     times without one, if not the configured zone. `text_columns` are stored as text whatever they hold.
     """
-    try:
-        zone = zone_named(timezone or settings.timezone).key
-    except ValueError as error:
-        raise InputError(f"--timezone: {error}") from None
-    options = Options(
-        timezone=zone,
-        mapping=mapping or {},
+    options = options_for(
+        settings,
+        mapping=mapping,
         format=format,
-        separator="\t" if separator in ("tab", "\\t") else separator,
+        separator=separator,
         encoding=encoding,
         sheet=sheet,
         date_order=date_order,
         decimal=decimal,
-        text_columns=[text_columns] if isinstance(text_columns, str) else text_columns,
+        timezone=timezone,
+        text_columns=text_columns,
     )
-    table = _input_table(store, settings, into)
+    table = input_table(store, settings, into)
     with ExitStack() as cleanup:
         opened = open_sources(sources, options, cleanup)
         stem = opened[0].path.name.partition(".")[0] if len(opened) == 1 and opened[0].is_file else table
@@ -90,16 +87,20 @@ def ingest(
     return IngestResult(table, job.read, changed, bad_rows.count, bad_rows.file, job.notes)
 
 
-def _input_table(store: Store, settings: Settings, wanted: str) -> str:
+def input_table(store: Store, settings: Settings, wanted: str) -> str:
     """The name under which the table is known, whatever the letter case of `wanted`."""
     name = {known.lower(): known for known in (*settings.tables, *store.tables)}.get(wanted.lower(), wanted)
     if name not in store.tables:
         store.discover(name)
     store.refuse_external(name)
-    built_in = tomllib.loads((SQL_FOLDER / "analyses" / "analyses.toml").read_text(encoding="utf-8"))["analyses"]
-    outputs = {*built_in, *((analysis.into or key).lower() for key, analysis in settings.analyses.items())}
+    outputs = {*_built_in_analyses(), *((analysis.into or key).lower() for key, analysis in settings.analyses.items())}
     if name.lower() in {*VIEWS, *outputs} or (name in store.tables and store.tables[name].owner):
         raise InputError(f"{name} is computed by tsbaseline and cannot be loaded into; choose another table")
     if not re.fullmatch(r"[^\W\d_]\w{0,63}", name):
         raise InputError(f"{name!r} cannot name a table; use a letter, then up to 63 letters, digits or underscores")
     return name
+
+
+@cache
+def _built_in_analyses() -> list[str]:
+    return list(tomllib.loads((SQL_FOLDER / "analyses" / "analyses.toml").read_text(encoding="utf-8"))["analyses"])

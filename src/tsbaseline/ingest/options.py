@@ -3,8 +3,11 @@
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from tsbaseline.config.settings import Settings
 from tsbaseline.errors import InputError
+from tsbaseline.schedule.instants import zone_named
 
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
 
@@ -13,13 +16,13 @@ FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
 class Options:
     timezone: str
     mapping: Mapping[str, str]
-    format: str | None
-    separator: str | None
-    encoding: str | None
-    sheet: str | None
-    date_order: str | None
-    decimal: str | None
     text_columns: Sequence[str]
+    separator: str | None
+    format: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    date_order: str | None = None
+    decimal: str | None = None
 
     def __post_init__(self) -> None:
         for option, value, choices in (
@@ -35,3 +38,20 @@ class Options:
             io.TextIOWrapper(io.BytesIO(), encoding=self.encoding or "utf-8")
         except LookupError:
             raise InputError(f"--encoding: unknown text encoding {self.encoding!r}") from None
+
+
+def options_for(
+    settings: Settings,
+    *,
+    timezone: str | None = None,
+    mapping: Mapping[str, str] | None = None,
+    separator: str | None = None,
+    text_columns: Sequence[str] = (),
+    **others: Any,
+) -> Options:
+    try:
+        zone = zone_named(timezone or settings.timezone).key
+    except ValueError as error:
+        raise InputError(f"--timezone: {error}") from None
+    text_columns = [text_columns] if isinstance(text_columns, str) else text_columns
+    return Options(zone, mapping or {}, text_columns, "\t" if separator in ("tab", "\\t") else separator, **others)

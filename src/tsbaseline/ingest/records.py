@@ -12,7 +12,7 @@ import polars as pl
 
 from tsbaseline.errors import InputError
 from tsbaseline.ingest import delimited
-from tsbaseline.ingest.frames import FAULT, ROW, header_names, numbered, shown
+from tsbaseline.ingest.frames import FAULT, ROW, Likeness, header_names, numbered, shown
 
 _PLAIN: dict[frozenset[type], type[pl.DataType]] = {
     frozenset([str]): pl.String,
@@ -28,8 +28,11 @@ class _Unreadable(str):
     """Stands for a line that is not JSON, and says why."""
 
 
-def read_json(source: str, text: TextIO) -> Iterator[pl.DataFrame]:
-    """An array of objects, an object that wraps one such array, or a single object."""
+def read_json(source: str, text: TextIO, likeness: Likeness | None = None) -> Iterator[pl.DataFrame]:
+    """An array of objects, an object that wraps one such array, or a single object.
+
+    With `likeness`, an object that is more like a row than the objects within it is a row.
+    """
     try:
         document = json.load(text)
     except json.JSONDecodeError as error:
@@ -39,15 +42,28 @@ def read_json(source: str, text: TextIO) -> Iterator[pl.DataFrame]:
         yield from read_json_lines(source, text)
         return
     if isinstance(document, dict):
-        arrays = [value for value in document.values() if isinstance(value, list) and _holds_objects(value)]
-        document = arrays[0] if len(arrays) == 1 else [document]
+        inner = _wrapped(document)
+        is_row = inner is None or (likeness and likeness(list(document))[0] > likeness([*(inner or [{}])[0]])[0])
+        document = [document] if is_row else inner
     if not isinstance(document, list):
         raise InputError(f"{source} holds {shown(document)}, not an array of objects")
     yield from_records(source, document)
 
 
-def _holds_objects(values: list[Any]) -> bool:
-    return not values or isinstance(values[0], dict)
+def _wrapped(document: dict[str, Any]) -> list[Any] | None:
+    arrays = [value for value in document.values() if isinstance(value, list) and (not value or type(value[0]) is dict)]
+    return arrays[0] if len(arrays) == 1 else None
+
+
+def plain_records(text: str) -> list[Any] | None:
+    """The records of JSON or JSON Lines. None if there is more to say or decide, which is for `read_json`."""
+    try:
+        document = json.loads(text)
+    except json.JSONDecodeError as error:
+        return _all_parsed(text.removesuffix("\n").split("\n")) if error.msg == "Extra data" else None
+    if isinstance(document, dict) and _wrapped(document) is None:
+        return [document]
+    return document if isinstance(document, list) else None
 
 
 def read_json_lines(source: str, text: TextIO) -> Iterator[pl.DataFrame]:

@@ -10,12 +10,14 @@ from tsbaseline.ingest.frames import FAULT, ROW, shown
 from tsbaseline.ingest.headers import REJECTS_COLUMNS
 from tsbaseline.ingest.rows import Rows, text_of
 
-_NAMED = 5
+NAMED = 5
+_ADVICE = "Nothing was loaded. Mend the input, or pass --skip-bad to load the other rows."
 
 
 class Rejects:
-    def __init__(self, skip: bool, path: Path) -> None:
+    def __init__(self, skip: bool, path: Path, advice: str = _ADVICE) -> None:
         self._skip = skip
+        self._advice = advice
         self._path = path
         self.file: Path | None = None
         self.clear()
@@ -30,13 +32,8 @@ class Rejects:
         if faults is None:
             return
         self.count += faults.height
-        cells = rows.cells.filter(rows.bad())
-        cells = pl.DataFrame(map(text_of, cells.drop(ROW, FAULT, *REJECTS_COLUMNS, strict=False)))
-        for position, (row, header, reason) in enumerate(faults.head(_NAMED - len(self._messages)).iter_rows()):
-            value = cells[header][position] if header in cells.columns else None
-            place = f"{rows.source}, row {row}" + (f", column {shown(header)}" if header else "")
-            subject = "the row" if header is None else "the value" if value is None else shown(value)
-            self._messages.append(f"{place}: {subject} {reason}")
+        cells = bad_cells(rows)
+        self._messages += described(rows.source, faults.head(NAMED - len(self._messages)), cells)
         if self._skip:
             why = faults.select(pl.lit(rows.source), pl.col("row").cast(pl.String), "header", "reason")
             why.columns = list(REJECTS_COLUMNS)
@@ -47,9 +44,7 @@ class Rejects:
         if not self.count:
             return
         if not self._skip:
-            more = [f"... and {self.count - _NAMED:,} more bad rows"] if self.count > _NAMED else []
-            advice = "Nothing was loaded. Mend the input, or pass --skip-bad to load the other rows."
-            raise InputError("\n".join([*self._messages, *more, advice]))
+            raise refusal(self._messages, self.count, self._advice)
         kept = pl.concat(self._kept, how="diagonal")
         table = pl.concat([pl.DataFrame([kept.columns], schema=kept.schema, orient="row"), kept])
         text = table.select(_harmless(pl.all())).write_csv(include_header=False).encode("utf-8-sig")
@@ -59,6 +54,26 @@ class Rejects:
             raise InputError(
                 f"cannot write the bad rows to {self._path}: {error.strerror}; choose a place with --rejects"
             ) from None
+
+
+def bad_cells(rows: Rows) -> pl.DataFrame:
+    """The text of the bad rows, in the order of their faults."""
+    return pl.DataFrame(map(text_of, rows.cells.filter(rows.bad()).drop(ROW, FAULT, *REJECTS_COLUMNS, strict=False)))
+
+
+def described(source: str, faults: pl.DataFrame, cells: pl.DataFrame, rows_before: int = 0) -> list[str]:
+    messages = []
+    for position, (row, header, reason) in enumerate(faults.iter_rows()):
+        value = cells[header][position] if header in cells.columns else None
+        place = f"{source}, row {row - rows_before}" + (f", column {shown(header)}" if header else "")
+        subject = "the row" if header is None else "the value" if value is None else shown(value)
+        messages.append(f"{place}: {subject} {reason}")
+    return messages
+
+
+def refusal(messages: list[str], bad_rows: int, advice: str) -> InputError:
+    more = [f"... and {bad_rows - NAMED:,} more bad rows"] if bad_rows > NAMED else []
+    return InputError("\n".join([*messages, *more, advice]))
 
 
 def _harmless(cell: pl.Expr) -> pl.Expr:

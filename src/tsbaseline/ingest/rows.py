@@ -28,6 +28,8 @@ class Habit:
         self.given = given
         self._seen: set[str] = set()
         self._answers: set[str | None] = set()
+        # Whether some values were read by what others show.
+        self.mattered = False
 
     def see(self, way: str) -> None:
         self._seen.add(way)
@@ -42,6 +44,7 @@ class Habit:
     def settle(self) -> bool:
         """Whether every answer since the last call still holds."""
         answers, self._answers = self._answers, set()
+        self.mattered |= bool(answers and self._seen and not self.given)
         return answers <= {self._way()}
 
 
@@ -53,6 +56,12 @@ class Spelling:
         self.zone = options.timezone
         self.date_order = Habit(options.date_order)
         self.decimal = Habit(options.decimal)
+        self.by_neighbours = False
+
+    @property
+    def is_row_by_row(self) -> bool:
+        """Whether each row would have been read the same without the others."""
+        return not (self.by_neighbours or self.date_order.mattered or self.decimal.mattered)
 
     def settle(self) -> bool:
         return all([self.date_order.settle(), self.decimal.settle()])

@@ -24,34 +24,51 @@ _RUN_ID = r"^(scheduled|manual|backfill|dataset_triggered|asset_triggered)__([0-
 
 
 def load_runs(job: Job) -> int:
-    store = job.store
-    required = [("task", "dag_id"), ("business_time", "business_date", "run_id")]
-    stored_columns = store.tables[TASK_RUNS.name].columns
-    headers = HEADERS | {"dag_id": "", "max_tries": ""}
-    layout = Layout(headers, required, job.options.mapping, stored=stored_columns, worded=("status", "kind"))
-    types = ColumnTypes(store, TASK_RUNS.name, job.options.text_columns)
-    read = job.read_all(layout, partial(_normalised, job, types), types)
+    read, types = read_runs(job)
     if not read:
         return 0
     good = [rows.good(runs.with_columns(_source=source, _row=rows.numbers)) for source, (rows, runs) in enumerate(read)]
     new = pl.concat(good, how="diagonal_relaxed").with_row_index(POSITION)
-    schema = {column: POLARS_TYPES[kind] for column, kind in types.widened(store.tables[TASK_RUNS.name]).items()}
-    runs = new.select(POSITION, *(_or_null(new, column).cast(kind).alias(column) for column, kind in schema.items()))
-    stored, cleared = _stored(store, runs, types.widened(store.tables[TASK_RUNS.name]))
-    versions, clashing = merge(runs, stored, cleared, (store.mark(BASELINES_MARK) or {}).get("until"))
+    versions, clashing = merged(job.store, new, types)
     for source, (rows, _) in enumerate(read):
-        numbers = new.filter(pl.col(POSITION).is_in(clashing.implode()), pl.col("_source") == source)["_row"]
-        where = rows.numbers.is_in(numbers.implode())
-        advice = "in another row of the same run; a rerun needs its own attempt, or a 'cleared' row before it"
-        rows.refuse(where & rows["started_at"].is_not_null(), "started_at", f"is after the end given {advice}")
-        rows.refuse(where, "ended_at", f"is before the start given {advice}")
+        refuse_clashes(rows, new.filter(pl.col(POSITION).is_in(clashing.implode()), _source=source)["_row"])
         job.rejects.collect(rows)
     job.rejects.close()
     types.define(TASK_RUNS, job.note)
+    write_versions(job.store, versions)
+    return int((versions[ROUND] == 0).sum())
+
+
+def read_runs(job: Job) -> tuple[list[tuple[Rows, pl.DataFrame]], ColumnTypes]:
+    required = [("task", "dag_id"), ("business_time", "business_date", "run_id")]
+    stored_columns = job.store.tables[TASK_RUNS.name].columns
+    headers = HEADERS | {"dag_id": "", "max_tries": ""}
+    layout = Layout(headers, required, job.options.mapping, stored=stored_columns, worded=("status", "kind"))
+    types = ColumnTypes(job.store, TASK_RUNS.name, job.options.text_columns)
+    return job.read_all(layout, partial(_normalised, job, types), types), types
+
+
+def merged(store: Store, new: pl.DataFrame, types: ColumnTypes) -> tuple[pl.DataFrame, pl.Series]:
+    """The versions to write, and the positions of the rows that would put a run's end before its start."""
+    columns = types.widened(store.tables[TASK_RUNS.name])
+    runs = new.select(
+        POSITION, *(_or_null(new, name).cast(POLARS_TYPES[columns[name]]).alias(name) for name in columns)
+    )
+    stored, cleared = _stored(store, runs, columns)
+    return merge(runs, stored, cleared, (store.mark(BASELINES_MARK) or {}).get("until"))
+
+
+def refuse_clashes(rows: Rows, numbers: pl.Series) -> None:
+    where = rows.numbers.is_in(numbers.implode())
+    advice = "in another row of the same run; a rerun needs its own attempt, or a 'cleared' row before it"
+    rows.refuse(where & rows["started_at"].is_not_null(), "started_at", f"is after the end given {advice}")
+    rows.refuse(where, "ended_at", f"is before the start given {advice}")
+
+
+def write_versions(store: Store, versions: pl.DataFrame) -> None:
     for _, written in sorted(versions.partition_by(ROUND, as_dict=True, include_key=False).items()):
         with store.lent(written) as name:
             store.write(TASK_RUNS.name, f"FROM {name}", _span(written))
-    return int((versions[ROUND] == 0).sum())
 
 
 def _or_null(frame: pl.DataFrame, column: str) -> pl.Expr:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from tsbaseline.config.settings import Settings
 from tsbaseline.errors import InputError
 from tsbaseline.ingest.appending import append
 from tsbaseline.ingest.columns import ColumnTypes
@@ -11,7 +12,7 @@ from tsbaseline.ingest.job import Job
 from tsbaseline.ingest.rows import Rows
 from tsbaseline.ingest.spool import Spool
 from tsbaseline.ingest.times import read_times, span_of
-from tsbaseline.store import Table
+from tsbaseline.store import Store, Table
 from tsbaseline.store.tables import TIME
 
 _TIME_HEADERS = "ts timestamp datetime event_time time date day"
@@ -20,11 +21,8 @@ _SECOND = "_second"
 
 
 def load_series(job: Job) -> int:
-    table = _table(job)
-    key = table.key or ()
-    spellings = {table.time: _TIME_HEADERS} | dict.fromkeys(key, "")
-    layout = Layout(spellings, [(column,) for column in spellings], job.options.mapping, stored=table.columns)
-    types = ColumnTypes(job.store, table.name, job.options.text_columns, free=key)
+    table = series_table(job.store, job.settings, job.table)
+    layout, types = _reading(job, table)
     for sources in job.passes(types):
         spool = Spool(table.time, job.cleanup)
         for number, source in enumerate(sources):
@@ -52,19 +50,44 @@ def load_series(job: Job) -> int:
     return _replace(job, table, spool)
 
 
-def _table(job: Job) -> Table:
-    stored = job.store.tables.get(job.table)
-    wanted = {name.lower(): value for name, value in job.settings.tables.items()}.get(job.table.lower())
+def read_series(job: Job) -> tuple[list[tuple[Rows, pl.DataFrame]], ColumnTypes]:
+    """Each source as one batch, for those that are known to fit in memory."""
+    table = series_table(job.store, job.settings, job.table)
+    layout, types = _reading(job, table)
+
+    def convert(rows: Rows) -> pl.DataFrame:
+        values = _normalised(rows, table, types)
+        if not values[_SECOND].count():
+            return values.drop(_SECOND)
+        rows.spelling.by_neighbours = True
+        times = values[table.time].drop_nulls()
+        unsure = values.with_row_index("_index").filter(pl.col(_SECOND).is_not_null())
+        placed = _place_repeated_hour(unsure, table, newest_first=times[0] > times[-1])
+        return values.drop(_SECOND).with_row_index("_index").update(placed, "_index").sort("_index").drop("_index")
+
+    return job.read_all(layout, convert, types), types
+
+
+def _reading(job: Job, table: Table) -> tuple[Layout, ColumnTypes]:
+    key = table.key or ()
+    spellings = {table.time: _TIME_HEADERS} | dict.fromkeys(key, "")
+    layout = Layout(spellings, [(column,) for column in spellings], job.options.mapping, stored=table.columns)
+    return layout, ColumnTypes(job.store, table.name, job.options.text_columns, free=key)
+
+
+def series_table(store: Store, settings: Settings, table: str) -> Table:
+    stored = store.tables.get(table)
+    wanted = {name.lower(): value for name, value in settings.tables.items()}.get(table.lower())
     if wanted is None:
-        return stored or Table(job.table, {"ts": TIME})
+        return stored or Table(table, {"ts": TIME})
     key = None if wanted.key is None else tuple(dict.fromkeys(name for name in wanted.key if name != wanted.time))
     if stored and (stored.time, stored.key and set(stored.key)) != (wanted.time, key and set(key)):
         raise InputError(
-            f"{job.table} is stored with time = {stored.time!r} and "
-            f"{'no key' if stored.key is None else f'key = {list(stored.key)}'}, which [tables.{job.table}] "
+            f"{table} is stored with time = {stored.time!r} and "
+            f"{'no key' if stored.key is None else f'key = {list(stored.key)}'}, which [tables.{table}] "
             "cannot change; restore that, or load into a new table"
         )
-    return stored or Table(job.table, {wanted.time: TIME}, wanted.time, key)
+    return stored or Table(table, {wanted.time: TIME}, wanted.time, key)
 
 
 def _normalised(rows: Rows, table: Table, types: ColumnTypes) -> pl.DataFrame:

@@ -36,6 +36,8 @@ class Source:
     path: Path = Path()
     is_file: bool = False
     in_memory: pl.DataFrame | None = None
+    # Only ever text: a packed format could unpack to any size.
+    body: bytes | None = None
     # Known once reading has begun.
     format: str | None = None
     separator: str | None = None
@@ -66,6 +68,11 @@ class Source:
         if self.in_memory is not None:
             yield from self.in_memory.iter_slices(BATCH_ROWS)
             return
+        if self.body is not None:
+            self.format = self.options.format
+            with io.TextIOWrapper(io.BytesIO(self.body), encoding=self.options.encoding or "utf-8-sig") as text:
+                yield from self._read_text(text, likeness, note)
+            return
         label = f"Reading {self.name}"
         with self.path.open("rb") as file:
             signature = file.peek(4)[:4]
@@ -76,7 +83,7 @@ class Source:
                 rows = pl.scan_parquet(self.path.absolute(), glob=False, hive_partitioning=False)
                 total = rows.select(pl.len()).collect().item()
                 for first in range(0, total, BATCH_ROWS):
-                    yield _with_headers(self.name, rows.slice(first, BATCH_ROWS).collect(), first + 1)
+                    yield with_headers(self.name, rows.slice(first, BATCH_ROWS).collect(), first + 1)
                     progress(label, min(first + BATCH_ROWS, total), total)
             else:
                 unpacked = gzip.GzipFile(fileobj=file) if signature.startswith(b"\x1f\x8b") else file
@@ -94,13 +101,15 @@ class Source:
         if self.format in ("json", "jsonl"):
             # Either ending is in use for either form.
             one_document = start.startswith("[") or (start and self.format == "json")
-            return (read_json if one_document else read_json_lines)(self.name, text)
+            if one_document:
+                return read_json(self.name, text, None if self.body is None else likeness)
+            return read_json_lines(self.name, text)
         table = Delimited(self.name, text, self.options.separator, likeness, note)
         self.separator = table.separator
         return table.frames()
 
 
-def _with_headers(source: str, frame: pl.DataFrame, first: int = 1) -> pl.DataFrame:
+def with_headers(source: str, frame: pl.DataFrame, first: int = 1) -> pl.DataFrame:
     if not frame.width:
         return pl.DataFrame(schema={ROW: pl.Int64})
     return numbered(frame.rename(dict(zip(frame.columns, header_names(source, frame.columns), strict=True))), first)
@@ -116,7 +125,7 @@ def open_sources(given: Any, options: Options, cleanup: ExitStack) -> list[Sourc
     for position, one in enumerate(listed, 1):
         name = "the given rows" if len(listed) == 1 else f"source {position}"
         if isinstance(one, pl.DataFrame | pl.LazyFrame):
-            sources.append(Source(name, options, in_memory=_with_headers(name, one.lazy().collect())))
+            sources.append(Source(name, options, in_memory=with_headers(name, one.lazy().collect())))
         elif isinstance(one, list | tuple):
             sources.append(Source(name, options, in_memory=from_records(name, one)))
         elif isinstance(one, str | PathLike):

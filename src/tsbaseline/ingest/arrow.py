@@ -1,0 +1,74 @@
+"""Arrow IPC, as a stream or a file, from a sender who is not trusted to keep it small."""
+
+import struct
+
+import polars as pl
+import pyarrow as pa
+
+from tsbaseline.errors import InputError
+
+MAX_UNPACKED_BYTES = 512 << 20
+MAX_CELLS = 50_000_000
+_FILE_MAGIC = b"ARROW1\0\0"
+# Positions of fields in the format's Message, DictionaryBatch and RecordBatch.
+_HEADER, _DATA, _NODES, _BUFFERS, _COMPRESSION = 2, 1, 1, 2, 3
+
+
+def read_arrow(source: str, content: bytes) -> pl.DataFrame:
+    try:
+        stream = _as_stream(content)
+        sizes = [_size(message) for message in pa.ipc.MessageReader.open_stream(stream) if message.type != "schema"]
+        _refuse_above(source, sum(size for size, _ in sizes), sum(cells for _, cells in sizes))
+        table = pa.ipc.open_stream(stream).read_all()
+        table.validate(full=True)
+        _refuse_above(source, sum(_spelled_out(chunk) for column in table.columns for chunk in column.chunks), 0)
+        return pl.DataFrame(table)
+    except (pa.ArrowException, OSError, ValueError, struct.error, pl.exceptions.PolarsError) as error:
+        raise InputError(f"cannot read {source} as Arrow: {error}") from None
+
+
+def _as_stream(content: bytes) -> "pa.Buffer":
+    """A file is a stream between a mark and a footer."""
+    return pa.py_buffer(content)[len(_FILE_MAGIC) if content.startswith(_FILE_MAGIC) else 0 :]
+
+
+def _refuse_above(source: str, size: int, cells: int) -> None:
+    if size > MAX_UNPACKED_BYTES or cells > MAX_CELLS:
+        limits = f"{MAX_UNPACKED_BYTES >> 20} MB or {MAX_CELLS:,} values"
+        raise InputError(f"{source} unpacks to more than the limit of {limits}; send it in parts")
+
+
+def _spelled_out(values: "pa.Array") -> int:
+    """The bytes of a dictionary column once each row has its own text."""
+    if not pa.types.is_dictionary(values.type):
+        return 0
+    lengths = pl.Series(values.dictionary).cast(pl.String).str.len_bytes().cast(pl.Int64)
+    return int(lengths.gather(pl.Series(values.indices)).sum())
+
+
+def _size(message: "pa.Message") -> tuple[int, int]:
+    """A batch's unpacked bytes and its number of values. pyarrow tells them only after unpacking."""
+    meta = message.metadata.to_pybytes()
+    batch = _field(meta, struct.unpack_from("<I", meta)[0], _HEADER)
+    if message.type == "dictionary":
+        batch = _field(meta, batch, _DATA)
+    cells = sum(abs(length) for length, _ in _pairs(meta, _field(meta, batch, _NODES)))
+    if not _field(meta, batch, _COMPRESSION):
+        return 0, cells
+    starts = [start for start, length in _pairs(meta, _field(meta, batch, _BUFFERS)) if length]
+    return sum(abs(struct.unpack_from("<q", message.body, start)[0]) for start in starts), cells
+
+
+def _field(meta: bytes, table: int, position: int) -> int:
+    """Where a field of a flatbuffer table points; 0 if it is absent."""
+    fields = table - struct.unpack_from("<i", meta, table)[0]
+    slot = 4 + 2 * position
+    if slot >= struct.unpack_from("<H", meta, fields)[0]:
+        return 0
+    offset = struct.unpack_from("<H", meta, fields + slot)[0]
+    return int(offset and table + offset + struct.unpack_from("<I", meta, table + offset)[0])
+
+
+def _pairs(meta: bytes, vector: int) -> list[tuple[int, int]]:
+    count = struct.unpack_from("<I", meta, vector)[0] if vector else 0
+    return list(struct.iter_unpack("<qq", meta[vector + 4 : vector + 4 + 16 * count]))

@@ -1,0 +1,149 @@
+"""Store a group of posts to one table in one write, with the outcome that they would have had one by one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from tsbaseline.config.settings import Settings
+from tsbaseline.errors import InputError
+from tsbaseline.ingest.bundles import NUMBER, POST, Bundle, job_for, read_group
+from tsbaseline.ingest.dependencies import load_dependencies
+from tsbaseline.ingest.merging import KEY, POSITION, ROUND
+from tsbaseline.ingest.posts import Post
+from tsbaseline.ingest.runs import merged, refuse_clashes, write_versions
+from tsbaseline.ingest.series import series_table
+from tsbaseline.ingest.stamps import LIVE, stamped
+from tsbaseline.ingest.times import span_of
+from tsbaseline.schedule.instants import Instant
+from tsbaseline.store import Range, Store, Table
+from tsbaseline.store.protocol import SEQ
+from tsbaseline.store.sqltext import identifiers, same
+from tsbaseline.store.tables import DEPENDENCIES, TASK_RUNS
+
+
+@dataclass(frozen=True)
+class Loader:
+    """`appending` hears of posts before they are added to a table without a key, which cannot be done twice."""
+
+    store: Store
+    settings: Settings
+    table: str
+    now: Instant
+    appending: Callable[[list[Post]], None] = lambda posts: None
+
+    def load(self, posts: Sequence[Post]) -> None:
+        """Call within `store.atomic()`. Each post gets its counts or its `error`."""
+        if len(posts) > 1 and self.table == DEPENDENCIES.name:
+            # The rows of one post are a task's whole list.
+            for post in posts:
+                self.load([post])
+            return
+        try:
+            if self._load_together(posts):
+                return
+        except InputError as error:
+            if len(posts) == 1:
+                posts[0].error = error
+                return
+        for post in posts:
+            post.error, post.read, post.changed = None, 0, 0
+        self.load(posts[: len(posts) // 2])
+        self.load(posts[len(posts) // 2 :])
+
+    def _load_together(self, posts: Sequence[Post]) -> bool:
+        """False, with nothing stored, if a post may change how later ones are read."""
+        if self.table == DEPENDENCIES.name:
+            job = job_for(self.store, self.settings, self.table, posts)
+            posts[0].changed = load_dependencies(job)
+            posts[0].read, posts[0].notes = job.read, job.notes
+            return True
+        if len(posts) > 1 and any(post.earlier_writes for post in posts):
+            return False
+        bundles = []
+        for bundle in read_group(self.store, self.settings, self.table, posts):
+            if len(posts) > 1 and (bundle.types.change or self.table not in self.store.tables):
+                return False
+            bundles.append(bundle)
+            for place, error in bundle.refusals().items():
+                posts[place].error = error
+        if not bundles:
+            return True
+        new = pl.concat((bundle.values for bundle in bundles), how="diagonal_relaxed")
+        new = _accepted(new.sort(POST, NUMBER) if len(bundles) > 1 else new, posts)
+        if new.height:
+            changed = (self._store_runs if self.table == TASK_RUNS.name else self._store_series)(posts, bundles, new)
+            for place, count in _counts(new[POST]):
+                posts[place].read = count
+            for place, count in _counts(changed):
+                posts[place].changed = count
+        return True
+
+    def _store_runs(self, posts: Sequence[Post], bundles: list[Bundle], new: pl.DataFrame) -> pl.Series:
+        types = bundles[0].types
+        versions, clashing = merged(self.store, new.with_row_index(POSITION), types)
+        while clashing.len():
+            _refuse_first_clashes(posts, bundles, new, new[clashing.sort()])
+            new = _accepted(new, posts)
+            if new.is_empty():
+                return new[POST]
+            versions, clashing = merged(self.store, new.with_row_index(POSITION), types)
+        if types.change:
+            types.define(TASK_RUNS, posts[0].notes.append)
+        if versions.is_empty():
+            return new[POST].clear()
+        live = pl.Series(LIVE, [post.live for post in posts], pl.Boolean).gather(new[POST])
+        write_versions(self.store, stamped(versions, new.with_columns(live), self.now))
+        if new.height == 1:
+            return new[POST]
+        changed = versions.filter(pl.col(ROUND) == 0)
+        return new.unique(KEY, keep="first").join(changed, KEY, "semi", nulls_equal=True)[POST]
+
+    def _store_series(self, posts: Sequence[Post], bundles: list[Bundle], new: pl.DataFrame) -> pl.Series:
+        store, table = self.store, series_table(self.store, self.settings, self.table)
+        if bundles[0].types.change or table.name not in store.tables:
+            table = bundles[0].types.define(table, posts[0].notes.append)
+        if table.key is not None:
+            return self._replace(table, new)
+        self.appending([post for post in posts if post.error is None])
+        with store.lent(new.drop(POST, NUMBER)) as name:
+            rows = f"FROM {name}"
+            if writes := posts[0].earlier_writes:
+                stored = store.scan(table.name, span_of(new, table.time), Range(SEQ, min(writes), max(writes) + 1))
+                rows = f"""SELECT {table.cast_from(new.columns)} {rows} EXCEPT ALL
+                    SELECT {identifiers(table.columns)} FROM {stored} WHERE {SEQ} IN {list(writes)}"""
+            store.add(table.name, rows)
+        return new[POST]
+
+    def _replace(self, table: Table, new: pl.DataFrame) -> pl.Series:
+        store, span = self.store, span_of(new, table.time)
+        new = new.unique([name for name in table.identity if name in new.columns], keep="last", maintain_order=True)
+        with store.lent(new.drop(POST, NUMBER)) as name:
+            changed = store.write(table.name, f"FROM {name}", span)
+        if changed in (0, new.height) or new[POST].n_unique() == 1:
+            return new[POST].head(changed)
+        written = store.scan(table.name, span, Range(SEQ, store.last_seq(table.name)), columns=table.identity)
+        with store.lent(new) as name:
+            typed = f"(SELECT {table.cast_from(new.columns)}, {POST} FROM {name})"
+            match = same(table.identity, "new", "stored")
+            return store.frame(f"SELECT {POST} FROM {typed} new SEMI JOIN {written} stored ON {match}")[POST]
+
+
+def _accepted(rows: pl.DataFrame, posts: Sequence[Post]) -> pl.DataFrame:
+    refused = [place for place, post in enumerate(posts) if post.error]
+    return rows.filter(~pl.col(POST).is_in(refused)) if refused else rows
+
+
+def _counts(places: pl.Series) -> list[tuple[int, int]]:
+    return [(places[0], 1)] if len(places) == 1 else places.value_counts().rows()
+
+
+def _refuse_first_clashes(posts: Sequence[Post], bundles: list[Bundle], new: pl.DataFrame, bad: pl.DataFrame) -> None:
+    """As far as the first post with several rows: later posts may clash only with those, which now fall away."""
+    sizes = dict(_counts(new[POST]))
+    last = next((place for place in bad[POST] if sizes[place] > 1), len(posts))
+    bad = bad.filter(pl.col(POST) <= last)
+    for bundle in bundles:
+        refuse_clashes(bundle.rows, bad.filter(pl.col(POST).is_in(bundle.places))[NUMBER])
+        for place, error in bundle.refusals().items():
+            posts[place].error = error

@@ -1,0 +1,177 @@
+"""The way in for live rows: a bounded queue, and a thread that commits together whatever is waiting."""
+
+import json
+import logging
+import threading
+from collections import deque
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+import polars as pl
+
+from tsbaseline.errors import InputError, StoreBusy, StoreError, TsbaselineError
+from tsbaseline.ingest.posts import Body, Given, prepared
+from tsbaseline.service.intake_commit import Entry, KeyReused, Receipt, commit, id_of
+from tsbaseline.service.intake_keys import Keys, digest
+
+if TYPE_CHECKING:
+    from tsbaseline.service import Service
+
+__all__ = ["Body", "Intake", "KeyReused", "Overloaded", "Receipt", "Submission"]
+
+MAX_WAITING_BYTES = 128 << 20
+# What a request holds besides its rows.
+_REQUEST_BYTES = 16 << 10
+# Keeps the turn short, so that the engine gets its own between groups.
+_GROUP_BYTES = 8 << 20
+_BYTES_A_VALUE = 32
+
+log = logging.getLogger(__name__)
+
+
+class Overloaded(StoreBusy):
+    """Too much is waiting to be stored."""
+
+
+@dataclass(eq=False)
+class Submission:
+    """`live` says whether task runs are news, if their times should not. `reading` has options of `ingest`."""
+
+    table: str
+    rows: Given
+    key: str | None = None
+    caller: str = ""
+    live: bool | None = None
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    future: "Future[Receipt]" = field(default_factory=Future, init=False)
+
+
+class Intake:
+    def __init__(self, service: "Service", max_waiting_bytes: int = MAX_WAITING_BYTES) -> None:
+        self._service = service
+        self._limit = max_waiting_bytes
+        self._keys = Keys()
+        self._changed = threading.Condition()
+        self._queue: deque[tuple[int, Sequence[Submission]]] = deque()
+        self._stopping = False
+        self._thread = threading.Thread(target=self._work, name="intake", daemon=True)
+        self.waiting_bytes = 0
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Refuse new rows, and store those that wait."""
+        with self._changed:
+            self._stopping = True
+            self._changed.notify()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def submit(self, table: str, rows: Given, key: str | None = None, **options: Any) -> "Future[Receipt]":
+        """The future ends once the rows are durable, or with why none was stored. `options` are a `Submission`'s.
+
+        Raises `Overloaded` if the queue is full.
+        The rows must not be changed meanwhile. Those of one table are stored in the order of submission.
+        """
+        return self.submit_all([Submission(table, rows, key, **options)])[0]
+
+    def submit_all(self, submissions: Sequence[Submission]) -> "list[Future[Receipt]]":
+        """Stored in one turn, so that the engine sees none before the others. Each can be refused alone."""
+        size = sum(_REQUEST_BYTES + _size(submission.rows) for submission in submissions)
+        with self._changed:
+            if self._stopping:
+                raise Overloaded("the service is stopping; try again shortly")
+            # What is larger than the bound gets in alone, or it never would.
+            if self.waiting_bytes and self.waiting_bytes + size > self._limit:
+                raise Overloaded("too many rows are waiting to be stored; try again shortly")
+            self.waiting_bytes += size
+            self._queue.append((size, submissions))
+            self._changed.notify()
+        return [submission.future for submission in submissions]
+
+    def _work(self) -> None:
+        while self._wait():
+            self._store_group()
+
+    def _wait(self) -> bool:
+        with self._changed:
+            self._changed.wait_for(lambda: self._queue or self._stopping)
+            return bool(self._queue)
+
+    def _take(self, by_table: dict[str, list[Entry]], room: int) -> int:
+        """Move what waits and fits in `room` to `by_table`; the first always fits an empty group."""
+        size, taken = 0, list[Submission]()
+        with self._changed:
+            while self._queue and (size + self._queue[0][0] <= room or (not size and room == _GROUP_BYTES)):
+                more, submissions = self._queue.popleft()
+                size += more
+                taken += submissions
+        for submission in taken:
+            if submission.future.set_running_or_notify_cancel():
+                try:
+                    entry = self._entry(submission)
+                    by_table.setdefault(submission.table.lower(), []).append(entry)
+                except Exception as error:
+                    submission.future.set_exception(error)
+        return size
+
+    def _store_group(self) -> None:
+        by_table: dict[str, list[Entry]] = {}
+        size = self._take(by_table, _GROUP_BYTES)
+        try:
+            if by_table:
+                with self._service.writing() as store:
+                    # More have come during the wait for the turn.
+                    size += self._take(by_table, min(_GROUP_BYTES - size, _GROUP_BYTES // 2))
+                    settings, now = self._service.settings, self._service.now()
+                    for entries in by_table.values():
+                        try:
+                            commit(store, settings, entries[0].table, entries, self._keys, now)
+                        except InputError as error:
+                            _fail(entries, error)
+                    self._keys.tidy(store, now)
+        except Exception as error:
+            if not isinstance(error, TsbaselineError):
+                log.exception("cannot store posted rows")
+            failure = StoreError(f"cannot store the rows: {error}") if isinstance(error, duckdb.Error) else error
+            for entries in by_table.values():
+                _fail(entries, failure)
+        finally:
+            with self._changed:
+                self.waiting_bytes -= size
+
+    def _entry(self, submission: Submission) -> Entry:
+        rows, table = submission.rows, submission.table
+        post = prepared(rows, self._service.settings, submission.reading, submission.live)
+        entry = Entry(submission.future, table, post)
+        if submission.key is not None:
+            entry.id = id_of(submission.caller, table.lower(), submission.key)
+            entry.content = id_of(digest(_content(rows)), sorted(submission.reading.items()))[0]
+        elif isinstance(rows, Body) and (post.shape is None or len(post.rows) > 1):
+            entry.batch_id = id_of(submission.caller, table.lower(), digest(rows.content), submission.reading)
+        return entry
+
+
+def _fail(entries: list[Entry], error: Exception) -> None:
+    for entry in entries:
+        if not entry.future.done():
+            entry.future.set_exception(error)
+
+
+def _size(rows: Given) -> int:
+    if isinstance(rows, Body):
+        return len(rows.content)
+    if isinstance(rows, pl.DataFrame):
+        return int(rows.estimated_size())
+    first = rows[0] if isinstance(rows, list | tuple) and rows else None
+    return _BYTES_A_VALUE * len(rows) * (len(first) if isinstance(first, Mapping) else 1)
+
+
+def _content(rows: Given) -> bytes:
+    if isinstance(rows, Body):
+        return rows.content
+    return (rows.write_ndjson() if isinstance(rows, pl.DataFrame) else json.dumps(rows, default=str)).encode()

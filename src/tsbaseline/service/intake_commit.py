@@ -1,0 +1,102 @@
+"""One commit: the posts that wait for a table, less those that repeat an earlier one."""
+
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from tsbaseline.config.settings import Settings
+from tsbaseline.errors import InputError
+from tsbaseline.ingest.groups import Loader
+from tsbaseline.ingest.loading import input_table
+from tsbaseline.ingest.posts import Post
+from tsbaseline.ingest.series import series_table
+from tsbaseline.schedule.instants import Instant
+from tsbaseline.service.intake_keys import Id, Keys, Known, digest
+from tsbaseline.store import Store
+from tsbaseline.store.tables import DEPENDENCIES, TASK_RUNS
+
+
+class KeyReused(InputError):
+    """An idempotency key came again with other rows."""
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """`changed` counts the rows added or replaced. A `repeated` post stored nothing, and has the first one's counts."""
+
+    table: str
+    read: int
+    changed: int
+    repeated: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Entry:
+    future: "Future[Receipt]"
+    table: str
+    post: Post
+    # The digests of caller, table and key, and of the rows.
+    id: Id | None = None
+    content: int = 0
+    # For a batch without a key, what stands in for one.
+    batch_id: Id | None = None
+
+
+def id_of(*parts: object) -> Id:
+    return digest(ascii(parts).encode())
+
+
+def commit(store: Store, settings: Settings, name: str, entries: list[Entry], keys: Keys, now: Instant) -> None:
+    """Store what can be stored, and answer every entry."""
+    table = input_table(store, settings, name)
+    if table not in (TASK_RUNS.name, DEPENDENCIES.name) and series_table(store, settings, table).key is None:
+        for entry in entries:
+            entry.id = entry.id or entry.batch_id
+    while entries:
+        # A retry that has caught up with its first try waits for the outcome of that.
+        taken = set({entry.id or entry: entry for entry in reversed(entries)}.values())
+        firsts = [entry for entry in entries if entry in taken]
+        entries = [entry for entry in entries if entry not in taken]
+        with store.atomic():
+            answers = _store(store, settings, table, firsts, keys, now)
+        for entry, answer in answers.items():
+            if isinstance(answer, Receipt):
+                entry.future.set_result(answer)
+            else:
+                entry.future.set_exception(answer)
+
+
+def _store(
+    store: Store, settings: Settings, table: str, entries: list[Entry], keys: Keys, now: Instant
+) -> dict[Entry, Receipt | Exception]:
+    known = keys.find(store, [entry.id for entry in entries if entry.id], now)
+    answers: dict[Entry, Receipt | Exception] = {}
+    for entry in entries:
+        if entry.id in known and (answer := _as_before(table, entry, known[entry.id])):
+            answers[entry] = answer
+    new = {entry.post: entry for entry in entries if entry not in answers}
+
+    def note_intent(posts: list[Post]) -> None:
+        # Without transactions, a crash can leave rows whose key was never recorded.
+        if store.server:
+            write, keyed = store.last_seq(table) + 1, (new[post] for post in posts)
+            keys.add(store, [(*entry.id, entry.content, None, None, write) for entry in keyed if entry.id], now)
+
+    if new:
+        Loader(store, settings, table, now, note_intent).load(list(new))
+    stored = []
+    for post, entry in new.items():
+        answers[entry] = post.error or Receipt(table, post.read, post.changed, False, post.notes)
+        if entry.id and not post.error and (entry.id != entry.batch_id or post.read > 1):
+            stored.append((*entry.id, entry.content, post.read, post.changed, None))
+    keys.add(store, stored, now)
+    return answers
+
+
+def _as_before(table: str, entry: Entry, known: Known) -> Receipt | Exception | None:
+    if known.counts is None:
+        entry.post.earlier_writes = known.writes if known.content == entry.content else ()
+        return None
+    if known.content != entry.content:
+        return KeyReused(f"this Idempotency-Key was used for other rows of {table}; give each request its own")
+    return Receipt(table, *known.counts, repeated=True)
