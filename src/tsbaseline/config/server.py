@@ -40,8 +40,9 @@ TokenText = Annotated[Secret, AfterValidator(_sendable)]
 
 
 class Token(Section):
-    scope: Scope
-    # Optional, so that commands can read the file without the service's environment.
+    # Either half may be missing, and the token then admits nobody. Commands read the file without the service's
+    # environment, and removing a section must revoke its token although the variable is still set.
+    scope: Scope | None = None
     token: TokenText = None
 
 

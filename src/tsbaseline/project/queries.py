@@ -1,20 +1,28 @@
 """A user's query, with its columns converted inside DuckDB and its rows fetched in batches."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import Any
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Protocol, cast
 
 import duckdb
 from duckdb import DuckDBPyConnection
 from duckdb.sqltypes import DuckDBPyType
 
 from tsbaseline.errors import QueryError
-from tsbaseline.store import Store
-from tsbaseline.store.sqltext import identifier
+from tsbaseline.store.sqltext import identifier, literal
 
 _BATCH_ROWS = 20_000
 _ARROW_BATCH_ROWS = 250_000
+_NUMBERS = ("int", "integer", "float", "double", "decimal", "bignum")
+_FORMULA = r"^(\s*[=+@-]|[\t\r])"
+_PLAIN_NUMBER = r"[+-]?[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?"
+
+
+class Queryable(Protocol):
+    """A `Store`, or what stands in for one."""
+
+    def query(self, sql: str, *, to_read: str | None = None) -> AbstractContextManager[DuckDBPyConnection]: ...
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,7 @@ class UserQuery:
     db: DuckDBPyConnection
     source: str
     columns: dict[str, DuckDBPyType]
+    cleanup: ExitStack = field(default_factory=ExitStack)
 
     def batches(self, expressions: str) -> Iterator[list[Any]]:
         # Only `execute` streams rows; a relation first keeps them all.
@@ -41,6 +50,8 @@ class UserQuery:
             for name in self.columns
         )
         reader = self.db.sql(f"SELECT {columns} {self.source}").to_arrow_reader(_ARROW_BATCH_ROWS)
+        # A reader that is left open would keep the transaction from ending.
+        self.cleanup.callback(reader.close)
         duration = pa.duration("us")
         schema = pa.schema(each.with_type(duration) if each.name in intervals else each for each in reader.schema)
 
@@ -55,7 +66,7 @@ class UserQuery:
 
 
 @contextmanager
-def user_query(store: Store, sql: str) -> Iterator[UserQuery]:
+def user_query(store: Queryable, sql: str) -> Iterator[UserQuery]:
     """Valid inside the block, which is a read-only transaction."""
     source = f"FROM ({_without_semicolons(sql)}\n)"
     with ExitStack() as stack:
@@ -70,7 +81,7 @@ def user_query(store: Store, sql: str) -> Iterator[UserQuery]:
         stack.callback(db.abort)
         columns = {name: kind for name, kind, *_ in db.description}
         db.fetchall()
-        yield UserQuery(db, source, columns)
+        yield UserQuery(db, source, columns, stack)
 
 
 def _without_semicolons(sql: str) -> str:
@@ -81,3 +92,64 @@ def _without_semicolons(sql: str) -> str:
         elif kind != duckdb.token_type.comment:
             break
     return text.decode()
+
+
+def typed_columns(rows: UserQuery) -> list[tuple[str, DuckDBPyType]]:
+    return [(identifier(name), kind) for name, kind in rows.columns.items()]
+
+
+def is_number(kind: DuckDBPyType) -> bool:
+    return kind.id.endswith(_NUMBERS)
+
+
+def _portable(value: str, kind: DuckDBPyType) -> str:
+    """SQL for `value` with times as ISO 8601 text and nothing that JSON cannot hold, however deeply nested."""
+    if kind.id.startswith("timestamp"):
+        return rf"regexp_replace(replace({value}::VARCHAR, ' ', 'T'), '(:[0-9.]+[+-]\d\d)$', '\1:00')"
+    if kind.id in ("float", "double"):
+        return f"if(isfinite({value}), {value}, NULL)"
+    if kind.id not in ("list", "array", "struct", "tuple", "map"):
+        return value
+    children = cast(list[tuple[str, DuckDBPyType]], kind.children)
+    if kind.id in ("struct", "tuple"):
+        parts = (
+            (f"{identifier(name)} := " if kind.id == "struct" else "")
+            + _portable(f"struct_extract_at({value}, {number})", child)
+            for number, (name, child) in enumerate(children, 1)
+        )
+        return f"if({value} IS NULL, NULL, {'struct_pack' if kind.id == 'struct' else 'row'}({', '.join(parts)}))"
+    items, child = (f"map_values({value})", children[1][1]) if kind.id == "map" else (value, children[0][1])
+    converted = f"list_transform({items}, lambda item: {_portable('item', child)})"
+    return f"map(map_keys({value}), {converted})" if kind.id == "map" else converted
+
+
+def json_pieces(rows: UserQuery) -> Iterator[str]:
+    fields = ", ".join(f"{name} := {_portable(name, kind)}" for name, kind in typed_columns(rows))
+    opening = "["
+    for batch in rows.batches(f"to_json(struct_pack({fields}))"):
+        yield opening + ",\n ".join([line for (line,) in batch])
+        opening = ",\n "
+    yield "[]\n" if opening == "[" else "]\n"
+
+
+def _csv_text(text: str) -> str:
+    """SQL for a CSV field. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    is_formula = f"regexp_matches({text}, '{_FORMULA}') AND NOT regexp_full_match({text}, '{_PLAIN_NUMBER}')"
+    safe = f"if({is_formula}, '''' || {text}, {text})"
+    return rf"""if(regexp_matches({text}, '[",;\t\r\n]|^$'), '"' || replace({safe}, '"', '""') || '"', {safe})"""
+
+
+def csv_pieces(rows: UserQuery) -> Iterator[str]:
+    def line(fields: list[str]) -> str:
+        return "concat(" + ", ',', ".join(fields) + ")"
+
+    def cell(name: str, kind: DuckDBPyType) -> str:
+        if kind.id.startswith("timestamp"):
+            return _portable(name, kind)
+        return f"{name}::VARCHAR" if is_number(kind) else _csv_text(f"({name}::VARCHAR)")
+
+    [(header,)] = rows.db.execute("SELECT " + line([_csv_text(literal(name)) for name in rows.columns])).fetchall()
+    yield header + "\n"
+    for batch in rows.batches(line([cell(name, kind) for name, kind in typed_columns(rows)])):
+        # An empty line would be skipped by whoever reads it.
+        yield "\n".join([text or '""' for (text,) in batch]) + "\n"

@@ -7,12 +7,16 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI
 
 from tsbaseline import __version__
-from tsbaseline.server import rows, verbs
+from tsbaseline.server import deadlines, monitoring, on_call, reference, rows, sql, verbs
 from tsbaseline.server.auth import Tokens
 from tsbaseline.server.failures import answer_failures
 from tsbaseline.server.gate import Gate
+from tsbaseline.server.sandbox.pool import Sandbox
+from tsbaseline.server.slots import Slots
 from tsbaseline.service import Service
 from tsbaseline.service.intake import Intake
+
+_READS_AT_A_TIME = 4
 
 
 @asynccontextmanager
@@ -22,6 +26,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     try:
         yield
     finally:
+        app.state.sandbox.close()
         await asyncio.to_thread(app.state.intake.stop)
 
 
@@ -37,9 +42,15 @@ def make_app(service: Service, local_token: str) -> FastAPI:
     )
     app.state.service = service
     app.state.tokens = Tokens(lambda: service.settings, local_token)
+    app.state.sandbox = Sandbox()
+    app.state.sql_slots = Slots(
+        lambda: service.settings.server.sql_concurrency,
+        "too many queries are running (server.sql_concurrency); try again",
+    )
+    app.state.reading_slots = Slots(lambda: _READS_AT_A_TIME, "too many requests are being answered; try again")
     app.add_middleware(Gate)
     answer_failures(app)
     # Routes are tried in order, and rows come most often.
-    for module in (rows, verbs):
+    for module in (rows, sql, deadlines, on_call, monitoring, verbs, reference):
         app.include_router(module.router)
     return app

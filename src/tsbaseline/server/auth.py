@@ -78,7 +78,9 @@ class Tokens:
                 raise
             _log.error("%s", error)
         for name, each in server.tokens.items():
-            if each.token:
+            if each.scope is None:
+                _log.warning("the token %r admits nobody, as it has no scope in [server.tokens]", name)
+            elif each.token:
                 known[each.token.get_secret_value()] = Caller(name, each.scope)
             else:
                 variable = f"TSBASELINE_SERVER__TOKENS__{name.upper().replace('-', '_')}__TOKEN"

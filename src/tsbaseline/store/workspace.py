@@ -15,23 +15,31 @@ from tsbaseline.store.tables import VIEWS
 
 
 def open_workspace(
-    path: Path | None, *, timezone: str, read_only: bool, memory_limit: str | None, spill: str | None = None
+    path: Path | None,
+    *,
+    timezone: str,
+    read_only: bool,
+    memory_limit: str | None,
+    spill: str | None = None,
+    threads: int | None = None,
 ) -> DuckDBPyConnection:
-    """`spill` is the folder for what does not fit in memory; by default it lies beside the file."""
+    """`spill` is the folder for what does not fit in memory; by default it lies beside the file, and "" is none."""
     options: dict[str, str | bool | int | float | list[str]] = {
         # The folder cannot be chosen once access is off.
-        **({"temp_directory": spill} if spill else {"enable_external_access": False}),
+        **({"temp_directory": spill} if spill is not None else {"enable_external_access": False}),
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "python_enable_replacements": False,
     }
     if memory_limit:
         options["memory_limit"] = memory_limit
+    if threads:
+        options["threads"] = threads
     try:
         db = duckdb.connect(path or ":memory:", read_only=read_only, config=options)
     except (duckdb.ParserException, duckdb.InvalidInputException) as error:
         raise ConfigError(f"store.memory_limit: {error}") from None
-    if spill:
+    if spill is not None:
         db.execute("SET enable_external_access = false")
     db.execute(f"SET TimeZone = {literal(timezone)}; SET enable_progress_bar = false")
     return db

@@ -1,0 +1,167 @@
+"""Baselines, their instances and critical paths, cut-offs and analyses."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from tsbaseline.config.settings import Settings
+from tsbaseline.project.cutoff_overview import cutoff_rows
+from tsbaseline.schedule.instants import DAY, Instant, parse_instant
+from tsbaseline.server.parameters import (
+    At,
+    Page,
+    Paged,
+    Row,
+    Running,
+    Time,
+    fetched,
+    known,
+    matching,
+    reading_routes,
+    row_model,
+)
+from tsbaseline.store import Range, Store
+from tsbaseline.store.tables import ANALYSIS_STATUS, BASELINE_STATUS
+from tsbaseline.tracking.inspection import definition_named, explain
+from tsbaseline.tracking.overview import overview_query
+
+Status = Literal["safe", "warning", "breached", "unknown", "other"]
+router = reading_routes("Deadlines")
+
+
+class Instance(BaseModel):
+    baseline: str
+    business_time: datetime | None
+    status: Status
+    estimated_finish: datetime | None
+    historical_finish: datetime | None
+    warn_at: datetime | None
+    commit_at: datetime | None
+    slack_s: float | None
+    blocking_task: str | None
+    finished_at: datetime | None
+
+
+class Baseline(Instance):
+    """A baseline's settings and its present instance."""
+
+    tasks: list[str]
+    schedule: str
+    timezone: str
+    priority: int
+    owner: str | None
+    description: str | None
+    enabled: bool
+    also_in_trouble: list[Instance] = Field(description="Its other open instances that warn or are breached")
+
+
+class Step(BaseModel):
+    task: str
+    business_time: datetime
+    state: str
+    start: datetime = Field(description="Predicted until it has happened, as is end")
+    end: datetime
+    predicted_runtime_s: float | None
+    latest_start_warn: datetime
+    latest_start_commit: datetime
+    slack_s: float
+
+
+class Explanation(Instance):
+    at: datetime
+    summary: str
+    critical_path: list[Step] = Field(description="First task first")
+    tasks: list[Step] | None = Field(description="Every task in scope, if asked for")
+
+
+class Cutoff(BaseModel):
+    cutoff: str
+    which: Literal["last", "next", "under_way"] | None
+    status: str
+    due_at: datetime | None
+    expected: int | None
+    arrived: int | None
+    arrived_at: datetime | None
+    business_time: datetime | None
+    run_id: str | None
+
+
+Analysis = row_model("Analysis", ANALYSIS_STATUS)
+
+
+def _baselines(store: Store, settings: Settings, names: list[str], at: Instant) -> list[Row]:
+    found: dict[str, Row] = {}
+    for row in fetched(store, overview_query(store, names, at)):
+        each = settings.baselines[row["baseline"]]
+        shown = {
+            key: getattr(each, key) for key in ("tasks", "schedule", "priority", "owner", "description", "enabled")
+        }
+        shown |= {"timezone": each.timezone or settings.timezone, "also_in_trouble": []}
+        baseline = found.setdefault(row["baseline"], shown)
+        if row["present"]:
+            baseline |= row
+        else:
+            baseline["also_in_trouble"].append(row)
+    return list(found.values())
+
+
+@router.get("/baselines", response_model=list[Baseline])
+def list_baselines(service: Running, at: At) -> list[Row]:
+    """Every baseline with its present instance, worst first."""
+    settings = service.settings
+    with service.reading() as store:
+        return _baselines(store, settings, list(settings.baselines), at)
+
+
+@router.get("/baselines/{baseline:name}", response_model=Baseline)
+def get_baseline(service: Running, baseline: str, at: At) -> Row:
+    """One baseline with its present instance."""
+    settings = service.settings
+    with service.reading() as store:
+        return _baselines(store, settings, [known("baseline", baseline, settings.baselines)], at)[0]
+
+
+@router.get("/instances", response_model=Page[Instance])
+def list_instances(service: Running, page: Paged, baseline: str | None = None, status: Status | None = None) -> Row:
+    """Each instance as last evaluated by `at`, newest business time first. `since` is the earliest business time."""
+    if baseline is not None:
+        known("baseline", baseline, service.settings.baselines)
+    # An instance is first evaluated when it is planned, which is days ahead at most.
+    written = Range("ts", None if page.since is None else page.since - 4 * DAY, page.at + 1)
+    with service.reading() as store:
+        rows = store.scan(BASELINE_STATUS.name, written, Range("business_time", page.since))
+        latest = f"""FROM {rows} WHERE {matching(baseline=baseline)}
+            QUALIFY row_number() OVER (PARTITION BY baseline, business_time ORDER BY ts DESC) = 1"""
+        ordered = f"FROM ({latest}) WHERE {matching(status=status)} ORDER BY business_time DESC, baseline"
+        return page.of_query(store, ordered)
+
+
+@router.get("/critical-path", response_model=Explanation)
+def get_critical_path(service: Running, baseline: str, at: At, business_time: Time = None, tasks: bool = False) -> Row:
+    """Why an instance stands as it does, by default the present one. `business_time` is in the baseline's zone."""
+    settings = service.settings
+    zone = definition_named(settings, known("baseline", baseline, settings.baselines)).business_zone
+    instance = None if business_time is None else parse_instant(business_time, zone)
+    with service.reading() as store:
+        found = explain(store, settings, baseline, at, instance)
+    path, scope = ([] if frame is None else frame.to_dicts() for frame in (found.critical_path, found.tasks))
+    return vars(found) | {"critical_path": path, "tasks": scope if tasks else None}
+
+
+@router.get("/cutoffs", response_model=list[Cutoff])
+def list_cutoffs(service: Running, at: At) -> list[Row]:
+    """Each cut-off's last and next due time and the flows under way, worst first."""
+    with service.reading() as store:
+        return cutoff_rows(store, service.settings, at)
+
+
+@router.get("/analyses", response_model=list[Analysis])
+def list_analyses(service: Running) -> list[Row]:
+    """Each analysis with its state, last error and output table."""
+    with service.reading() as store:
+        return fetched(
+            store,
+            f"""FROM {store.scan(ANALYSIS_STATUS.name)}
+            QUALIFY row_number() OVER (PARTITION BY analysis ORDER BY revision DESC) = 1 ORDER BY analysis""",
+        )
