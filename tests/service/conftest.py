@@ -1,3 +1,4 @@
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -7,11 +8,11 @@ from tsbaseline.service import Service
 
 
 class Clock:
-    def __init__(self, time):
-        self.set(time)
+    def __init__(self, text):
+        self.set(text)
 
-    def set(self, time):
-        self.instant = parse_instant(time, zone_named("UTC"))
+    def set(self, text):
+        self.instant = parse_instant(text, zone_named("UTC"))
 
     def __call__(self):
         return self.instant
@@ -44,3 +45,17 @@ def serve(configure, clock):
 @pytest.fixture
 def service(serve):
     return serve()
+
+
+def eventually(condition, seconds=30):
+    """For what another thread or process does in its own time."""
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return found
+
+
+def rows_of(service, query):
+    with service.reading() as store, store.query(query) as result:
+        return result.fetchall()

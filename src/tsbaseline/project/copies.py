@@ -14,6 +14,7 @@ from tsbaseline.progress import Progress, no_progress
 from tsbaseline.schedule.instants import SECOND
 from tsbaseline.store import Store, open_store
 from tsbaseline.store.copying import CopyResult, Opener, copy_store, is_empty
+from tsbaseline.store.snapshots import held_still
 from tsbaseline.store.tdengine.address import Address
 
 
@@ -60,7 +61,7 @@ def back_up(
                 raise InputError("the store is empty, so there is nothing to back up; check store.url")
             unfinished = Path(folder) / "backup.duckdb"
             target = open_store(f"duckdb:///{unfinished}", folder=path.parent, memory_limit=settings.store.memory_limit)
-            with closing(target):
+            with closing(target), held_still(source):
                 result = copy_store(lambda _: nullcontext(source), origin, target, progress)
                 # Closing would do this too, but would keep quiet about a full disk.
                 target.db.execute("CHECKPOINT")

@@ -1,14 +1,15 @@
 """Read the configuration as one whole, and notice when its files have changed."""
 
 import os
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel
 
+from tsbaseline.alerts import check_alerts
 from tsbaseline.analyses import check_analyses
+from tsbaseline.channels.checking import check_channels
 from tsbaseline.config.files import read_text
 from tsbaseline.config.settings import Settings
 from tsbaseline.cutoffs.definitions import conflicts
@@ -30,21 +31,22 @@ _Section = TypeVar("_Section", bound=BaseModel)
 Stamp = tuple[int, ...] | None
 
 
-def sql_files(settings: Settings) -> Iterator[Path]:
+def text_files(settings: Settings) -> list[Path]:
+    """The files of SQL and of templates that the settings name."""
     sections = [section for report in settings.reports.values() for section in report.sections]
-    for name in [each.sql_file for each in settings.analyses.values()] + [each.sql_file for each in sections]:
-        if name:
-            yield settings.folder / name
+    names = [each.sql_file for each in settings.analyses.values()] + [each.sql_file for each in sections]
+    names += [channel.template_file for channel in settings.channels.values()]
+    return [settings.folder / name for name in names if name]
 
 
-def with_sql_read(settings: Settings, *, strict: bool) -> Settings:
+def with_texts_read(settings: Settings, *, strict: bool) -> Settings:
     """The texts in the place of their files' names, so that an edit takes effect only through a reload.
 
-    Unless `strict`, a file that cannot be read is left for its analysis or report to fail on.
+    Unless `strict`, a file that cannot be read is left for its analysis, report or channel to fail on.
     """
 
-    def read(section: _Section) -> _Section:
-        if not (name := getattr(section, "sql_file", None)):
+    def read(section: _Section, key: str = "sql") -> _Section:
+        if not (name := getattr(section, f"{key}_file")):
             return section
         try:
             if not (text := read_text(settings.folder / name)).strip():
@@ -53,16 +55,17 @@ def with_sql_read(settings: Settings, *, strict: bool) -> Settings:
             if strict and getattr(section, "enabled", True):
                 raise
             return section
-        return section.model_copy(update={"sql": text, "sql_file": None})
+        return section.model_copy(update={key: text, f"{key}_file": None})
 
-    if not any(sql_files(settings)):
+    if not text_files(settings):
         return settings
     analyses = {name: read(analysis) for name, analysis in settings.analyses.items()}
     reports = {
         name: report.model_copy(update={"sections": tuple(map(read, report.sections))})
         for name, report in settings.reports.items()
     }
-    return settings.model_copy(update={"analyses": analyses, "reports": reports})
+    channels = {name: read(channel, "template") for name, channel in settings.channels.items()}
+    return settings.model_copy(update={"analyses": analyses, "reports": reports, "channels": channels})
 
 
 def refuse_change(present: Settings, new: Settings) -> None:
@@ -86,7 +89,7 @@ def removes_something(present: Settings, new: Settings) -> bool:
 
 
 def new_problems(keeper: Keeper, given: Settings, new: Settings, now: Instant) -> list[str]:
-    """Binds every SQL text. `new` is `given` with its SQL read.
+    """Binds every SQL text. `new` is `given` with its texts read.
 
     What the running configuration fails on too, as after a change of the data, is no reason to refuse another edit.
     """
@@ -94,7 +97,7 @@ def new_problems(keeper: Keeper, given: Settings, new: Settings, now: Instant) -
         problems = _problems(store, keeper, new, now)
         if problems and set(problems) <= set(_problems(store, keeper, keeper.settings, now)):
             return []
-        # These messages name the SQL files.
+        # These messages name the files.
         return problems and (_problems(store, keeper, given, now) or problems)
 
 
@@ -108,6 +111,7 @@ def _problems(store: Store, keeper: Keeper, settings: Settings, now: Instant) ->
 
 def _checked(store: Store, settings: Settings, now: Instant) -> list[str]:
     problems = conflicts(settings) + check_analyses(store, settings) + retention_problems(store, settings, now)
+    problems += check_alerts(settings)[0] + check_channels(settings)
     if settings.reports:
         from tsbaseline.reports import check_reports
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tsbaseline.errors import TsbaselineError
-from tsbaseline.project.freshness import rehearsal_mark
 from tsbaseline.schedule.instants import NEVER, SECOND, Instant
 from tsbaseline.service.clock import SteadyClock
 from tsbaseline.service.keeper import Keeper
@@ -22,7 +21,7 @@ log = logging.getLogger(__name__)
 # How soon a changed file, a clock that was set or another process's write is noticed.
 _LOOK_EVERY_S = 0.5
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.25, 30
-_SETTLE_PAUSE_S = 0.005
+_SHORTEST_PAUSE_S = 0.002
 
 
 class Faults:
@@ -47,7 +46,7 @@ class Faults:
 
 
 class Loop:
-    """`between` is called between cycles, outside the turn."""
+    """`between` is called now and then between cycles, outside the turn."""
 
     def __init__(self, keeper: Keeper, clock: SteadyClock, between: Callable[[], None]) -> None:
         self._keeper, self._clock, self._between = keeper, clock, between
@@ -72,7 +71,7 @@ class Loop:
         self._wake.set()
         if self._thread.ident:
             self._thread.join()
-        self.post.close(wait_s)
+        self.post.courier.close(wait_s)
         try:
             with self._keeper.writing() as store:
                 self.post.record(store, self._keeper.settings, self._clock.now())
@@ -93,7 +92,6 @@ class Loop:
     def start_afresh(self) -> None:
         """Under the turn."""
         self.stepper.start_afresh()
-        self.post.start_afresh()
         self._have_work()
         self._wake.set()
 
@@ -115,14 +113,15 @@ class Loop:
 
     def settle(self) -> None:
         self.cycle(step=True)
-        while self.post.is_sending:
-            time.sleep(_SETTLE_PAUSE_S)
+        while self._is_sending():
             if self._has_post:
                 self.cycle(step=False)
+            time.sleep(_SHORTEST_PAUSE_S)
+
+    def _is_sending(self) -> bool:
+        # Outside the turn, one message may be over while the next is about to be taken.
         with self._keeper.turn:
-            unevaluated = self._waiting_since is not None
-        if unevaluated:
-            self.cycle(step=True)
+            return bool(self.post.courier.busy()) and not self.post_faults.error
 
     def cycle(self, *, step: bool) -> None:
         """Evaluate if `step`, and send what is due. Errors are noted, and those of the step are passed on."""
@@ -135,12 +134,10 @@ class Loop:
                 self._send()
 
     def _step(self) -> None:
-        began, came_back = time.monotonic(), self.stepper.clock_came_back()
+        began = time.monotonic()
         try:
             with self._keeper.writing() as store:
                 look_for_writes(store)
-                if came_back or store.mark(rehearsal_mark(self._keeper.settings)) is not None:
-                    self.post.start_afresh()
                 self.stepper.step(store, self._keeper.settings, on_events=self._send)
                 self._evaluated_writes = writes_to(store)
         except Exception as error:
@@ -157,17 +154,8 @@ class Loop:
         self._has_post = False
         try:
             with self._keeper.writing() as store:
-                settings, now = self._keeper.settings, self._clock.now()
-                if store.mark(rehearsal_mark(settings)) is None:
-                    self.post.send_due(store, settings, now)
-                    due = self.post.next_due(store, settings, now)
-                    # What is overdue waits for its channel, whose answer wakes the loop.
-                    self._post_due = due if due > now else now + SECOND
-                else:
-                    self.post.record(store, settings, now)
-                    self._post_due = NEVER
+                self._post_due = self.post.send_due(store, self._keeper.settings, self._clock.now())
         except Exception as error:
-            self.post.start_afresh()
             self._post_due = -NEVER
             self.post_faults.failed(error)
         else:
@@ -181,12 +169,11 @@ class Loop:
                 return
             pause_s = 0.0
             try:
-                self._between()
-                if self._keeper.on_server and time.monotonic() >= max(
-                    looked_at + _LOOK_EVERY_S, self.step_faults.retry_at
-                ):
-                    looked_at = time.monotonic()
-                    self._look_for_writes()
+                if (moment := time.monotonic()) >= looked_at + _LOOK_EVERY_S:
+                    looked_at = moment
+                    self._between()
+                    if self._keeper.on_server and moment >= self.step_faults.retry_at:
+                        self._look_for_writes()
                 pause_s = self._work_if_due()
             except Exception as error:
                 if time.monotonic() >= self.step_faults.retry_at:
@@ -212,6 +199,6 @@ class Loop:
             step_in = max(rest_s, self.step_faults.retry_at - moment)
         post_in = max(0 if self._has_post else (self._post_due - now) / SECOND, self.post_faults.retry_at - moment)
         if step_in > 0 and post_in > 0:
-            return min(step_in, post_in, _LOOK_EVERY_S)
+            return max(min(step_in, post_in, _LOOK_EVERY_S), _SHORTEST_PAUSE_S)
         self.cycle(step=step_in <= 0)
         return 0

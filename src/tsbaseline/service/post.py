@@ -4,7 +4,8 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 
-from tsbaseline.channels.message import Attempt
+from tsbaseline.alerts.outbox import Outbox
+from tsbaseline.channels.courier import Courier
 from tsbaseline.config.settings import Settings
 from tsbaseline.schedule.instants import NEVER, Instant
 from tsbaseline.store import Store
@@ -14,41 +15,22 @@ log = logging.getLogger(__name__)
 
 class Post:
     def __init__(self, on_done: Callable[[], None]) -> None:
-        try:
-            from tsbaseline.alerts.outbox import Outbox
-            from tsbaseline.channels.courier import Courier
-        except ImportError:
-            self._outbox = None
-        else:
-            self._courier, self._outbox = Courier(lambda *_: on_done()), Outbox()
-        # Messages by channel, from when they are taken until their attempts are stored.
-        self._under_way: Counter[str] = Counter()
-        self._unrecorded: list[Attempt] = []
+        self.courier, self.outbox = Courier(on_done), Outbox()
         self.failures: Counter[str] = Counter()
         # The error of each channel whose last attempt failed.
         self.failing: dict[str, str] = {}
 
-    @property
-    def is_sending(self) -> bool:
-        return bool(self._under_way)
-
-    def start_afresh(self) -> None:
-        """After a fault or a reload, when what the outbox remembers may no longer hold."""
-        self._outbox = type(self._outbox)()
-
-    def send_due(self, store: Store, settings: Settings, now: Instant) -> None:
-        if self._outbox is None:
-            return
+    def send_due(self, store: Store, settings: Settings, now: Instant) -> Instant:
+        """Returns when the clock alone makes the next message due."""
         self.record(store, settings, now)
-        for message in self._outbox.take(store, settings, now, set(self._under_way)):
-            self._courier.submit(message, settings)
-            self._under_way[message.channel] += 1
+        for message in self.outbox.take(store, settings, now, self.courier.busy()):
+            self.courier.submit(message, settings)
+        due = self.outbox.next_due(store, settings, now)
+        return NEVER if due is None else due
 
     def record(self, store: Store, settings: Settings, now: Instant) -> None:
-        if self._outbox is None:
-            return
-        for attempt in self._courier.collect():
-            self._unrecorded.append(attempt)
+        attempts = self.courier.collect()
+        for attempt in attempts:
             channel = attempt.message.channel
             if attempt.error is None:
                 self.failing.pop(channel, None)
@@ -56,18 +38,4 @@ class Post:
                 log.warning("Channel %s: %s", channel, attempt.error)
                 self.failures[channel] += 1
                 self.failing[channel] = attempt.error
-        if self._unrecorded:
-            self._outbox.record(store, settings, self._unrecorded, now)
-            self._under_way -= Counter(attempt.message.channel for attempt in self._unrecorded)
-            self._unrecorded = []
-
-    def next_due(self, store: Store, settings: Settings, now: Instant) -> Instant:
-        if self._outbox is None:
-            return NEVER
-        due = self._outbox.next_due(store, settings, now)
-        return NEVER if due is None else due
-
-    def close(self, wait_s: float) -> None:
-        if self._outbox is None:
-            return
-        self._courier.close(wait_s)
+        self.outbox.record(store, settings, attempts, now)

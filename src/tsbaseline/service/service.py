@@ -45,13 +45,12 @@ class Service:
         self, config: Path | Settings, *, clock: Callable[[], Instant] = real_clock, lock_wait_s: float = 30
     ) -> None:
         self._watch, self._lock_wait_s = configuration.Watch(), lock_wait_s
-        given = config if isinstance(config, Settings) else None
-        if file := (given.file if given else Path(str(config)).absolute()):
+        if file := config.file if isinstance(config, Settings) else Path(config).absolute():
             self._watch.follow(file)
-        given = given or load_settings(file)
-        self._watch.follow(*configuration.sql_files(given))
+        given = config if isinstance(config, Settings) else load_settings(file)
+        self._watch.follow(*configuration.text_files(given))
         self._clock = SteadyClock(clock)
-        self._keeper = Keeper(configuration.with_sql_read(given, strict=False))
+        self._keeper = Keeper(configuration.with_texts_read(given, strict=False))
         self._loop = Loop(self._keeper, self._clock, self._reload_if_changed)
         self._running = ExitStack()
         self._reloading = threading.RLock()
@@ -81,7 +80,7 @@ class Service:
             with self._keeper.writing() as store:
                 self._loop.stepper.recall(store, settings)
                 refuse_short_retention(store, settings, self.now())
-                alerts.end_notice(store, _CONFIG_ERROR, self.now())
+                self._take_up(store, settings)
             self._loop.start()
             stack.callback(self._loop.stop, _SENDING_GRACE_S)
             heartbeat = Heartbeat(lambda: self.settings, lambda: self._loop.steps > 0 and self.health().ok)
@@ -162,10 +161,10 @@ class Service:
         return self._reload(may_remove=True)
 
     def _reload_if_changed(self) -> None:
-        if self._reload_asked:
-            self._reload_asked = False
-            self.reload()
         with self._reloading:
+            if self._reload_asked:
+                self._reload_asked = False
+                self.reload()
             moment = time.monotonic()
             self._watch.look(moment)
             if (changed_at := self._watch.changed_at) is not None and moment - changed_at >= configuration.SETTLED_S:
@@ -181,18 +180,18 @@ class Service:
                 new = load_settings(file)
                 if not may_remove and configuration.removes_something(self.settings, new):
                     return None
-                watch.follow(*configuration.sql_files(new))
+                watch.follow(*configuration.text_files(new))
                 self._adopt(new)
             except ConfigError as error:
                 if not may_remove:
-                    return None
+                    return None  # The rest of the file may be on its way.
                 self._refuse(str(error))
             self._watch = watch
             return self._config_error
 
     def _adopt(self, given: Settings) -> None:
         configuration.refuse_change(self.settings, given)
-        new = configuration.with_sql_read(given, strict=True)
+        new = configuration.with_texts_read(given, strict=True)
         problems = configuration.new_problems(self._keeper, given, new, self.now())
         if problems:
             raise ConfigError("\n".join(problems))
@@ -200,9 +199,14 @@ class Service:
             self._keeper.adopt(new)
             self._loop.start_afresh()
             with self.writing() as store:
-                alerts.end_notice(store, _CONFIG_ERROR, self.now())
+                self._take_up(store, new)
         self._config_error = None
         log.info("The configuration was reloaded.")
+
+    def _take_up(self, store: Store, settings: Settings) -> None:
+        self._loop.post.outbox.begin(store, settings, self.now())
+        self._loop.post.courier.prepare(settings)
+        alerts.end_notice(store, _CONFIG_ERROR, self.now(), worker=settings.worker_name)
 
     def _refuse(self, error: str) -> None:
         log.error("The configuration was not reloaded, and the old one stays: %s", error)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 
 from tsbaseline import engine
+from tsbaseline.alerts.ledger import prefix_of
 from tsbaseline.config.settings import Settings
 from tsbaseline.progress import no_progress
 from tsbaseline.project.expiry import drop_late_rows, retention_problems
@@ -114,13 +115,25 @@ class Stepper:
             runs = tables.TASK_RUNS
             rows = store.scan(runs.name, ahead, columns=list(store.tables[runs.name].columns))
             store.write(runs.name, f"SELECT * REPLACE ({timestamp(now)} AS recorded_at) FROM {rows}")
-            # Those messages would stand in for the real ones.
-            store.remove(tables.DELIVERIES.name, Range("ts", now + 1))
+            _take_back_reports(store, settings, now)
             store.set_marks({rehearsal_mark(settings): now})
             leaps = [leap for leap in self._leaps if leap[1] <= now]
             store.set_marks({_mark(settings): {"reached": now, "leaps": leaps, "expired_until": None}})
         self._clock.set(now)
         self.reached, self._leaps, self._expired_until, self._kept_up_at = now, leaps, None, -NEVER
+
+
+def _take_back_reports(store: Store, settings: Settings, now: Instant) -> None:
+    """They were written and sent as if their periods were over, and would stand in for the real ones."""
+    if settings.runs("reports") and settings.reports:
+        from tsbaseline.reports import rewind_reports
+
+        rewind_reports(store, settings, now)
+        store.remove(tables.REPORTS.name, Range("ts", now + 1))
+        name = prefix_of(settings) + "head"
+        if head := store.mark(name):
+            reported = {report: min(due, now) for report, due in head["reported"].items()}
+            store.set_marks({name: head | {"reported": reported, "revision": f"taken back at {now}"}})
 
 
 def _mark(settings: Settings) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from duckdb import DuckDBPyConnection
 
@@ -10,6 +10,9 @@ from tsbaseline.errors import StoreError
 from tsbaseline.store.duckdb_backend import DuckDBBackend
 from tsbaseline.store.sqltext import literal
 from tsbaseline.store.store import Store
+
+if TYPE_CHECKING:
+    from tsbaseline.store.tdengine.backend import TDengineBackend
 
 _BEGIN = "BEGIN TRANSACTION READ ONLY"
 _MOST_MIRRORED_ROWS = 1_000_000
@@ -54,21 +57,36 @@ def snapshot(connection: DuckDBPyConnection, timezone: str) -> Store:
 
 def look_for_writes(store: Store) -> None:
     """Take in what other processes have written to a server."""
-    if store.server:
-        from tsbaseline.store.tdengine.backend import TDengineBackend
+    if backend := _on_server(store):
+        backend.look_for_writes()
+        _take_in_marks(store)
 
-        if isinstance(store.backend, TDengineBackend):
-            store.backend.look_for_writes()
-            if store.backend.marks_are_stale():
-                with store.atomic():
-                    pass
+
+@contextmanager
+def held_still(store: Store) -> Iterator[None]:
+    """A server has no snapshots, so there its writers wait meanwhile."""
+    backend = _on_server(store)
+    with backend.held_still() if backend else nullcontext():
+        _take_in_marks(store)
+        yield
 
 
 def trim(store: Store, most_rows: int = _MOST_MIRRORED_ROWS) -> None:
     """Let go of a server's rows where many have piled up. Relations that were handed out end here."""
-    if store.server:
-        from tsbaseline.store.tdengine.backend import TDengineBackend
+    store.look_again()
+    if backend := _on_server(store):
+        backend.trim_mirrors(most_rows)
 
-        store.look_again()
-        if isinstance(store.backend, TDengineBackend):
-            store.backend.trim_mirrors(most_rows)
+
+def _take_in_marks(store: Store) -> None:
+    if store.backend.marks_are_stale():
+        with store.atomic():
+            pass
+
+
+def _on_server(store: Store) -> "TDengineBackend | None":
+    if store.server is None:
+        return None
+    from tsbaseline.store.tdengine.backend import TDengineBackend
+
+    return store.backend if isinstance(store.backend, TDengineBackend) else None

@@ -9,7 +9,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from tsbaseline.errors import StoreError, StoreOutdated
+from tsbaseline.errors import StoreError, StoreOutdated, StoreUnavailable
 from tsbaseline.schedule.instants import Instant
 from tsbaseline.store.protocol import DEFINITION, DROPPED_SEQ, LAST_SEQ, REMOVED_SEQ, SEQ, Range, Table, within
 from tsbaseline.store.sqltext import identifier, identifiers, same
@@ -29,6 +29,8 @@ _OWN = "tdengine:"
 _UNDER_WAY = _OWN + "under way"
 _SPANS = _OWN + "spans:"
 _WRITING = "writing"
+# Retention deletes without a sequence number, and leaves this mark.
+_EXPIRED = "expired:"
 
 
 class NoDatabase(StoreError):
@@ -161,7 +163,11 @@ class TDengineBackend:
         for mirror in (self.mirror(table), self.mirror(table, removed=True)):
             if mirror.supertable.described:
                 mirror.supertable.expire(before)
-                mirror.remove(f"SELECT {ID} FROM {mirror.name} WHERE {Range(table.time, end=before).sql()}")
+        self._drop_mirrored(table, before)
+
+    def _drop_mirrored(self, table: Table, before: Instant) -> None:
+        for mirror in (self.mirror(table), self.mirror(table, removed=True)):
+            mirror.remove(f"SELECT {ID} FROM {mirror.name} WHERE {Range(table.time, end=before).sql()}")
 
     def read_marks(self) -> dict[str, Any]:
         self._changed_elsewhere = False
@@ -202,6 +208,17 @@ class TDengineBackend:
             with self.atomic():
                 pass
 
+    @contextmanager
+    def held_still(self) -> Iterator[None]:
+        """No process writes meanwhile. Unlike `atomic`, it also serves a reader."""
+        with self._leases.holding(_WRITING, wait_s=20 * self.session.link.timeout_s):
+            self._catch_up(self._marks.refresh())
+            work = self._marks.values.get(_UNDER_WAY)
+            if work and ("seq" not in work or self._last_seq(work["table"]) < work["seq"]):
+                raise StoreUnavailable("a write was interrupted; try again once the next write has completed it")
+            yield
+            self._leases.confirm()
+
     def trim_mirrors(self, most_rows: int) -> None:
         """Only between uses of the store: relations that were handed out end here."""
         for mirror in self._mirrors.values():
@@ -216,6 +233,8 @@ class TDengineBackend:
         self._changed_elsewhere |= bool(before)
         for name in {name for name, _ in self._mirrors}:
             table = self._table(name)
+            if table and _EXPIRED + name in before:
+                self._drop_mirrored(table, self._marks.values[_EXPIRED + name]["before"])
             if table is None or DROPPED_SEQ + name in before:
                 self._forget(name)
             elif LAST_SEQ + name in before or DEFINITION + name in before:
