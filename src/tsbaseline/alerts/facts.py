@@ -1,0 +1,196 @@
+"""What a message says beside the event: the outlook, the owner, the log and the tasks that remain."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from tsbaseline.alerts.rows import fetched, listed, plain
+from tsbaseline.alerts.topics import BASELINE_KINDS, CUTOFF_KINDS, Event
+from tsbaseline.channels.message import Item
+from tsbaseline.config.settings import Settings
+from tsbaseline.schedule.instants import DAY, HOUR, NEVER, Instant, to_datetime
+from tsbaseline.store import Range, Store
+from tsbaseline.store.sqltext import identifier, literal, timestamp
+from tsbaseline.store.tables import BASELINE_STATUS, CUTOFF_STATUS, MONITORING_POINTS, TASK_RUNS, TEXT, TIME
+
+_Instance = tuple[str, Instant | None]
+_MOST_REMAINING = 50
+# How far back a task's runs are searched for its owner: a monthly task has one in there.
+_RUNS_SEARCHED = 35 * DAY
+# A business date is stored as one zone's midnight, and read as another's.
+_ZONES_APART = 14 * HOUR
+_ENDINGS = {"withdrawn": "Withdrawn: ", "expired": "Closed unresolved: "}
+_OUTLOOK = ["status", "estimated_finish", "finished_at", "commit_at", "slack_s", "blocking_task"]
+
+
+@dataclass(frozen=True)
+class _Run:
+    business_time: Instant
+    succeeded: bool
+    owner: str | None
+    log_url: str | None
+
+
+def _span(instances: Iterable[_Instance]) -> Range:
+    times = [time for _, time in instances if time is not None]
+    return Range("business_time", min(times), max(times) + 1)
+
+
+class Facts:
+    """As they stand at `now`. Each is fetched for a whole set of events, and once."""
+
+    def __init__(self, store: Store, settings: Settings, now: Instant) -> None:
+        self._store, self._settings, self._now = store, settings, now
+        self._outlooks: dict[_Instance, dict[str, Any]] = {}
+        self._remaining: dict[_Instance, tuple[str, ...]] = {}
+        self._runs: dict[str, list[_Run]] = {}
+
+    def outlooks(self, events: Sequence[Event]) -> dict[_Instance, dict[str, Any]]:
+        """The latest status row of the events' baseline instances."""
+        if wanted := {event.instance for event in events if event.kind in BASELINE_KINDS} - self._outlooks.keys():
+            span = _span(wanted)
+            said = Range("ts", min(span.start or 0, *(event.ts for event in events)) - 4 * DAY, self._now + 1)
+            rows = self._store.scan(
+                BASELINE_STATUS.name, said, span, columns=["ts", "baseline", "business_time", *_OUTLOOK]
+            )
+            query = f"""SELECT {plain(BASELINE_STATUS, ["baseline", "business_time", *_OUTLOOK])} FROM {rows} stored
+                QUALIFY row_number() OVER (PARTITION BY baseline, stored.business_time ORDER BY ts DESC) = 1"""
+            self._outlooks |= {instance: {} for instance in wanted}
+            self._outlooks |= {
+                (row.pop("baseline"), row.pop("business_time")): row for row in fetched(self._store, query)
+            }
+        return self._outlooks
+
+    def _cutoff_outlooks(self, events: Sequence[Event]) -> dict[_Instance, dict[str, Any]]:
+        if not (wanted := {event.instance for event in events if event.kind in CUTOFF_KINDS}):
+            return {}
+        columns = ["ts", "cutoff", "business_time", "status", "due_at", "arrived_at"]
+        said = Range("ts", min(event.ts for event in events), self._now + 1)
+        query = f"""SELECT cutoff, epoch_us(business_time) AS business_time, status, epoch_us(due_at) AS commit_at,
+                if(status IN ('met', 'late'), epoch_us(arrived_at), NULL) AS finished_at
+            FROM {self._store.scan(CUTOFF_STATUS.name, said, _span(wanted), columns=columns)} ORDER BY ts"""
+        return {(row.pop("cutoff"), row.pop("business_time")): row for row in fetched(self._store, query)}
+
+    def fetch_runs(self, events: Sequence[Event]) -> None:
+        stored = {name.lower(): name for name in self._store.tables[TASK_RUNS.name].columns}
+        extra = [stored[name] for name in ("owner", "log_url") if name in stored]
+        if not extra or not (tasks := {event.task for event in events if event.task} - self._runs.keys()):
+            return
+        recent = Range("business_time", min(event.business_time or event.ts for event in events) - _RUNS_SEARCHED)
+        rows = self._store.scan(TASK_RUNS.name, recent, columns=["task", "business_time", "status", "_seq", *extra])
+        owner, log_url = (
+            f"{identifier(stored[name])}::VARCHAR" if name in stored else "NULL" for name in ("owner", "log_url")
+        )
+        query = f"""SELECT task, epoch_us(business_time), arg_max(status, (_seq, status <> 'success')) = 'success',
+                arg_max({owner}, _seq), arg_max({log_url}, (_seq, status = 'failed'))
+            FROM {rows} WHERE task IN ({", ".join(map(literal, tasks))}) GROUP BY ALL ORDER BY 2 DESC"""
+        self._runs |= {task: [] for task in tasks}
+        for task, *run in self._store.db.execute(query).fetchall():
+            self._runs[task].append(_Run(*run))
+
+    def owner(self, event: Event) -> str | None:
+        """Of the event's task, or else of its source. `fetch_runs` comes first."""
+        settings = self._settings
+        if (task := settings.tasks.get(event.task or "")) and task.owner:
+            return task.owner
+        if owner := next((run.owner for run in self._runs.get(event.task or "", ()) if run.owner), None):
+            return owner
+        source = settings.baselines.get(event.source) if event.kind in BASELINE_KINDS else None
+        cutoff = settings.cutoffs.get(event.source) if event.kind in CUTOFF_KINDS else None
+        return source.owner if source else cutoff.owner if cutoff else None
+
+    def _log_url(self, event: Event) -> str | None:
+        """Never that of an earlier period's good run: a task that has not started has no log."""
+        runs = self._runs.get(event.task or "", [])
+        if not runs or event.business_time is None:
+            return None
+        nearest = min(runs, key=lambda run: abs(run.business_time - (event.business_time or 0)))
+        if nearest.business_time == event.business_time:
+            return nearest.log_url
+        troubled = (run for run in runs if not run.succeeded)
+        near = (
+            run for run in troubled if run is runs[0] or abs(run.business_time - event.business_time) <= _ZONES_APART
+        )
+        return next((run.log_url for run in near), None)
+
+    def _fetch_remaining(self, instances: set[_Instance]) -> None:
+        if not (wanted := instances - self._remaining.keys()):
+            return
+        store, span, settings = self._store, _span(wanted), self._settings
+        zones = {name: each.business_timezone or each.timezone for name, each in settings.baselines.items()}
+        rows = [
+            {"baseline": name, "business_time": time, "zone": zones.get(name) or settings.timezone}
+            for name, time in wanted
+        ]
+        columns = ["baseline", "business_time", "task", "task_business_time", "latest_start_commit"]
+        points = store.scan(MONITORING_POINTS.name, span, columns=columns)
+        first, last = store.row(
+            f"SELECT epoch_us(min(task_business_time)), epoch_us(max(task_business_time)) FROM {points}"
+        )
+        self._remaining |= dict.fromkeys(wanted, ())
+        if first is None:
+            return
+        columns = ["task", "business_time", "business_date", "status", "shard", "attempt", "started_at", "ended_at"]
+        runs = store.scan(TASK_RUNS.name, Range("business_time", first - DAY, last + DAY), columns=columns)
+        # As for the estimate, the newest run and attempt decide, and shards are done when all are.
+        query = f"""WITH done AS (
+                SELECT task, business_time AS due, any_value(business_date) AS due_on FROM (
+                    FROM {runs} WHERE status NOT IN ('cancelled', 'cleared') QUALIFY row_number() OVER (
+                        PARTITION BY task, business_time, shard ORDER BY started_at DESC NULLS LAST, attempt DESC) = 1
+                ) GROUP BY ALL
+                HAVING bool_and(status IN ('success', 'skipped') AND coalesce(ended_at <= {timestamp(self._now)}, true))
+            )
+            SELECT baseline, epoch_us(business_time), arg_min(p.task, (latest_start_commit, p.task), {_MOST_REMAINING})
+            FROM (
+                FROM {points} p ANTI JOIN done ON (p.task, task_business_time) = (done.task, due)
+            ) p JOIN ({listed(rows, {"baseline": TEXT, "business_time": TIME, "zone": TEXT})}) USING (baseline, business_time)
+            ANTI JOIN done ON p.task = done.task AND timezone(zone, task_business_time)::DATE = due_on
+            GROUP BY ALL"""
+        self._remaining |= {(name, time): tuple(tasks) for name, time, tasks in store.db.execute(query).fetchall()}
+
+    def _link(self, event: Event) -> str:
+        server = self._settings.server
+        host = f"[{server.host}]" if ":" in server.host else server.host
+        base = (server.public_url or f"http://{host}:{server.port}").rstrip("/")
+        if event.kind in BASELINE_KINDS and event.business_time is not None:
+            time = to_datetime(event.business_time).isoformat().replace("+00:00", "Z")
+            return f"{base}/#/baselines/{quote(event.source, safe='')}/{time}"
+        return f"{base}/#/events/{event.id}"
+
+    def items(self, raised: Sequence[Event], ended: Sequence[Event]) -> tuple[Item, ...]:
+        """The gravest first: open before over, then by severity, and then by slack."""
+        events = [*raised, *ended]
+        outlooks, cutoffs = self.outlooks(events), self._cutoff_outlooks(events)
+        self.fetch_runs(events)
+        of_baselines = {event.instance for event in events if event.kind in BASELINE_KINDS}
+        self._fetch_remaining({each for each in of_baselines if outlooks[each].get("finished_at") is None})
+
+        def item(event: Event, over: bool) -> Item:
+            of_baseline = event.kind in BASELINE_KINDS
+            known = outlooks if of_baseline else cutoffs if event.kind in CUTOFF_KINDS else {}
+            return Item(
+                **{name: getattr(event, name) for name in ("id", "ts", "source", "kind", "severity")},
+                message=_ENDINGS.get(event.ended_as if over else "", "") + event.message,
+                **known.get(event.instance, {}),
+                business_time=event.business_time,
+                task=event.task,
+                # An end that is being held back is not let out this way either.
+                state=event.ended_as if over else "new",
+                recovered_at=event.recovered_at if over else None,
+                recovery=over,
+                ack=bool(event.ack),
+                attributes=json.loads(event.attributes) if event.attributes else None,
+                owner=self.owner(event),
+                remaining=self._remaining.get(event.instance, ()) if of_baseline else (),
+                log_url=self._log_url(event),
+                link=self._link(event),
+            )
+
+        def gravity(pair: tuple[Event, Item]) -> tuple[Any, ...]:
+            event, made = pair
+            return made.recovery, -event.rank, NEVER if made.slack_s is None else made.slack_s, -event.ts, event.source
+
+        pairs = [(event, item(event, over)) for listing, over in ((raised, False), (ended, True)) for event in listing]
+        return tuple(made for _, made in sorted(pairs, key=gravity))

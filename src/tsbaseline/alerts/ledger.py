@@ -1,0 +1,159 @@
+"""The outbox's state in the store's marks: how far it has read, the open topics, and the messages under way."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+from uuid import uuid4
+
+from tsbaseline.alerts.rows import append
+from tsbaseline.alerts.topics import Event, Topic
+from tsbaseline.channels.message import Purpose
+from tsbaseline.config.settings import Settings
+from tsbaseline.schedule.instants import Instant
+from tsbaseline.store import Store
+from tsbaseline.store.tables import ACKNOWLEDGEMENTS, DELIVERIES, EVENTS, REPORTS
+
+_TOPICS_IN_A_PAGE = 250
+FOLLOWED = (EVENTS.name, ACKNOWLEDGEMENTS.name, REPORTS.name)
+
+
+@dataclass
+class Letter:
+    """A message that is stored before its first attempt, so that its key and its events outlive a crash."""
+
+    channel: str
+    key: str
+    purpose: Purpose
+    written_at: Instant
+    # Those that it tells of as open, and as over.
+    raised: list[Event] = field(default_factory=list)
+    ended: list[Event] = field(default_factory=list)
+    topics: list[str] = field(default_factory=list)
+    number: int = 0
+    most: int | None = None
+    report: dict[str, Any] | None = None
+
+    @property
+    def events(self) -> list[Event]:
+        return [*self.raised, *self.ended]
+
+    @property
+    def cause(self) -> str | None:
+        # An all-clear names no task, and is no cause of its own.
+        tasks = {event.task for event in self.events if event.kind != "back_on_track"}
+        return tasks.pop() if len(tasks) == 1 else None
+
+
+@dataclass
+class Head:
+    """Written last. It is small, since every attempt changes it."""
+
+    revision: str
+    # The last write of each followed table that has been read, and the `[worker]` that its rows are judged by.
+    read: dict[str, int]
+    worker: dict[str, Any] | None
+    # When the last report of each name was due.
+    reported: dict[str, Instant] = field(default_factory=dict)
+    attempts: dict[str, int] = field(default_factory=dict)
+    retry_at: dict[str, Instant] = field(default_factory=dict)
+    # By key: messages that were refused, and wait without holding up their channel.
+    parked_until: dict[str, Instant] = field(default_factory=dict)
+    pages: int = 0
+
+
+def share_of(settings: Settings) -> dict[str, Any] | None:
+    return settings.worker.model_dump(mode="json") if settings.worker else None
+
+
+def prefix_of(settings: Settings) -> str:
+    """Each worker has its own."""
+    return f"outbox:{settings.worker_name or ''}:"
+
+
+def _copy(value: Any) -> Any:
+    # The store keeps the very object of a mark, and writes it only if it differs from that.
+    return json.loads(json.dumps(value))
+
+
+class Ledger:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._prefix = prefix_of(settings)
+        marks = _copy(store.marks(self._prefix))
+        self._saved_head = marks.pop("head", None)
+        self.head = Head(**_copy(self._saved_head)) if self._saved_head else self._first_head(store, settings)
+        self.topics: dict[str, Topic] = {}
+        self.letters: dict[str, Letter] = {}
+        for name, value in marks.items():
+            if name.startswith("page "):
+                self.topics |= {each["name"]: Topic.from_json(each) for each in value}
+            else:
+                events = {part: [Event(*each) for each in value[part]] for part in ("raised", "ended")}
+                self.letters[value["key"]] = Letter(**value | events)
+        self._changed_pages: set[str] = set()
+        self._changed_letters: set[str] = set()
+        self._log: list[dict[str, Any]] = []
+        self._room = 0
+
+    @staticmethod
+    def _first_head(store: Store, settings: Settings) -> Head:
+        """Whatever the store holds by now is old."""
+        head = Head("", {name: store.last_seq(name) for name in FOLLOWED}, share_of(settings))
+        if store.last_seq(REPORTS.name):
+            reports = store.scan(REPORTS.name, columns=["report", "ts", "as_of"])
+            query = f"SELECT report, epoch_us(max(ts)) FROM {reports} WHERE as_of >= ts GROUP BY report"
+            head.reported = dict(store.db.execute(query).fetchall())
+        return head
+
+    def stands_for(self, store: Store, settings: Settings) -> bool:
+        stored = store.mark(self._prefix + "head") or {}
+        return self._prefix == prefix_of(settings) and stored.get("revision") == self.head.revision
+
+    def open(self, name: str, now: Instant) -> Topic:
+        if not self._room:
+            self.head.pages, self._room = self.head.pages + 1, _TOPICS_IN_A_PAGE
+        self._room -= 1
+        self.topics[name] = Topic(name, f"page {self.head.pages}", now)
+        return self.topics[name]
+
+    def touch(self, topic: Topic) -> None:
+        """Call it on every change. A topic that no channel has to hear of again is forgotten."""
+        self._changed_pages.add(topic.page)
+        if not topic.tellings:
+            self.topics.pop(topic.name, None)
+
+    def post(self, letter: Letter) -> None:
+        self.letters[letter.key] = letter
+        self._changed_letters.add(letter.key)
+
+    def discard(self, letter: Letter) -> None:
+        del self.letters[letter.key]
+        self.head.attempts.pop(letter.key, None)
+        self.head.parked_until.pop(letter.key, None)
+        self._changed_letters.add(letter.key)
+
+    def log(self, now: Instant, channel: str, status: str, events: list[Event], **columns: Any) -> None:
+        ids = json.dumps([event.id for event in events])
+        self._log.append({"ts": now, "channel": channel, "status": status, "events": ids, **columns})
+
+    def save(self, store: Store) -> None:
+        if not (self._changed_pages or self._changed_letters or self._log) and asdict(self.head) == self._saved_head:
+            return
+        # Without transactions, this order can repeat a message after a crash, but not lose one.
+        marks: dict[str, Any] = {f"letter {key}": self._letter_json(key) for key in self._changed_letters}
+        pages: dict[str, list[Any]] = {page: [] for page in self._changed_pages}
+        for topic in self.topics.values():
+            if topic.page in pages:
+                pages[topic.page].append(topic.to_json())
+        self.head.revision = uuid4().hex
+        marks |= {page: topics or None for page, topics in pages.items()} | {"head": asdict(self.head)}
+        with store.atomic():
+            append(store, DELIVERIES, self._log)
+            store.set_marks({self._prefix + name: value for name, value in _copy(marks).items()})
+        self._saved_head = marks["head"]
+        self._changed_pages, self._changed_letters, self._log, self._room = set(), set(), [], 0
+
+    def _letter_json(self, key: str) -> dict[str, Any] | None:
+        if (letter := self.letters.get(key)) is None:
+            return None
+        events = {part: [list(vars(each).values()) for each in getattr(letter, part)] for part in ("raised", "ended")}
+        return vars(letter) | events

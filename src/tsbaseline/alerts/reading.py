@@ -1,0 +1,181 @@
+"""Take what has been written since the last look into the ledger: events, acknowledgements and reports."""
+
+import json
+from hashlib import blake2b
+from typing import Any
+
+from tsbaseline.alerts.facts import Facts
+from tsbaseline.alerts.ledger import Ledger, Letter, share_of
+from tsbaseline.alerts.notices import notice_source
+from tsbaseline.alerts.routing import route
+from tsbaseline.alerts.rows import fetched, plain
+from tsbaseline.alerts.topics import ANALYSIS_KINDS, BACK_ON_TRACK, BASELINE_KINDS, CUTOFF_KINDS, Event, Telling, Topic
+from tsbaseline.analyses.event_rule import _SEPARATE_OCCURRENCES
+from tsbaseline.config.settings import Settings
+from tsbaseline.config.worker import Selection
+from tsbaseline.schedule.instants import DAY, NEVER, Instant
+from tsbaseline.store import Range, Store
+from tsbaseline.store.protocol import REMOVED_SEQ, SEQ
+from tsbaseline.store.tables import ACKNOWLEDGEMENTS, EVENTS, REPORTS
+
+_EVENT_COLUMNS = [name for name in Event.__dataclass_fields__ if name in EVENTS.columns]
+
+
+def key_of(*parts: object) -> str:
+    return blake2b(json.dumps(parts).encode(), digest_size=12).hexdigest()
+
+
+class Reading:
+    def __init__(self, store: Store, settings: Settings, ledger: Ledger, facts: Facts, now: Instant) -> None:
+        self._store, self._settings, self._ledger, self._facts, self._now = store, settings, ledger, facts, now
+        self._hold = settings.alerts.hold_recovery.about
+        # Rows are judged by the share that the worker had when they were written: another may have sent the rest.
+        self._share = ledger.head.worker or {
+            "name": None,
+            "baselines": "*",
+            "analyses": "*",
+            "cutoffs": True,
+            "reports": True,
+        }
+        self._baselines, self._analyses = Selection(self._share["baselines"]), Selection(self._share["analyses"])
+
+    def catch_up(self) -> None:
+        head = self._ledger.head
+        for table, read in (
+            (EVENTS, self._events),
+            (ACKNOWLEDGEMENTS, self._acknowledgements),
+            (REPORTS, self._reports),
+        ):
+            if (last := self._store.last_seq(table.name)) != head.read[table.name]:
+                if self._settings.channels:
+                    read(head.read[table.name] + 1)
+                head.read[table.name] = last
+        head.worker = share_of(self._settings)
+
+    def _owns(self, event: Event) -> bool:
+        if event.kind in BASELINE_KINDS:
+            return event.source in self._baselines
+        if event.kind in ANALYSIS_KINDS:
+            return event.source in self._analyses
+        if event.kind in CUTOFF_KINDS:
+            return bool(self._share["cutoffs"])
+        return event.source == notice_source(self._share["name"])
+
+    def _changed_events(self, seq: int, oldest: Instant) -> list[dict[str, Any]]:
+        """Rows without `ts` were removed. One that is `known` was an alert before, so it has only changed."""
+        columns = [*_EVENT_COLUMNS, "alert", "recipients", "_partition"]
+        changed = self._store.scan(EVENTS.name, Range(SEQ, seq), columns=columns)
+        before = self._store.scan(EVENTS.name, Range(REMOVED_SEQ, seq), columns=["id", "alert", SEQ], removed=True)
+        # Events that wake nobody can still keep a topic open. Those that were over before any began are history.
+        return fetched(
+            self._store,
+            f"""SELECT {plain(EVENTS, columns)}, known FROM {changed} changed
+            FULL JOIN (SELECT id, bool_or(alert) AS known FROM {before} WHERE {SEQ} < {seq} GROUP BY id) USING (id)
+            WHERE alert OR coalesce(epoch_us(changed.recovered_at), {NEVER}) >= least({oldest},
+                (SELECT epoch_us(min(ts)) FROM {changed} WHERE alert))
+            ORDER BY changed.ts, alert DESC, id""",
+        )
+
+    def _events(self, seq: int) -> None:
+        ledger = self._ledger
+        homes = {name: topic for topic in ledger.topics.values() for name in topic.events}
+        oldest = min((topic.events[name].ts for name, topic in homes.items()), default=NEVER)
+        arrivals = []
+        for row in self._changed_events(seq, oldest):
+            if topic := homes.get(row["id"]):
+                self._update(topic, topic.events[row["id"]], row)
+            elif row["ts"] is not None:
+                event = Event(**{name: row[name] for name in _EVENT_COLUMNS})
+                if event.kind in ANALYSIS_KINDS and event.recovered_at == event.ts:
+                    event.ended_as = "withdrawn"
+                is_news = row["alert"] and not row["known"] and event.kind != BACK_ON_TRACK and self._owns(event)
+                arrivals.append((event, row, is_news))
+        by_owner = any(each.owner for each in self._settings.alerts.routes)
+        if by_owner and (news := [event for event, _, is_news in arrivals if is_news]):
+            self._facts.fetch_runs(news)
+        # Those that are no news come last, as they may belong to a topic that a later event opens.
+        for event, row, is_news in sorted(arrivals, key=lambda arrival: not arrival[2]):
+            name = event.topic_name(row["_partition"], stands_alone=self._stands_alone(event))
+            if is_news:
+                self._raise(name, event, json.loads(row["recipients"] or "[]"))
+            elif topic := ledger.topics.get(name):
+                topic.events[event.id] = event
+                ledger.touch(topic)
+
+    def _stands_alone(self, event: Event) -> bool:
+        analysis = self._settings.analyses.get(event.source) if event.kind in ANALYSIS_KINDS else None
+        if analysis is None or analysis.event is None or analysis.trigger is None:
+            return False
+        return analysis.trigger.kind in _SEPARATE_OCCURRENCES and not analysis.event.clear
+
+    def _update(self, topic: Topic, event: Event, row: dict[str, Any]) -> None:
+        # What was evaluated under a clock that ran ahead is taken back before its time.
+        withdrawn = row["ts"] is None or row["recovered_at"] == event.ts
+        end = min(event.ts, self._now) if withdrawn else row["recovered_at"]
+        if end != event.recovered_at:
+            event.recovered_at, event.ended_as = end, "withdrawn" if withdrawn else "recovered"
+            self._ledger.touch(topic)
+
+    def _raise(self, name: str, event: Event, notify: list[str]) -> None:
+        ledger = self._ledger
+        routing = route(self._settings, event, notify, self._facts.owner(event))
+        if (topic := ledger.topics.get(name)) is None and not routing.reminders:
+            return
+        topic = topic or ledger.open(name, self._now)
+        topic.forget_before(event.ts - self._hold)
+        standing = [each.rank for each in topic.events.values() if event.ts < each.end + self._hold]
+        topic.events[event.id], topic.finished = event, False
+        escalated = [channel for channel, telling in topic.tellings.items() if telling.by_escalation]
+        for channel in dict.fromkeys([*routing.reminders, *escalated]):
+            telling = topic.tellings.setdefault(channel, Telling())
+            if any(event.repeats(earlier, self._hold) for earlier in topic.among(telling.meant)):
+                ledger.log(self._now, channel, "repeated", [event], key=telling.key, cause=event.task)
+            else:
+                telling.waiting.append(event.id)
+                telling.not_before = -NEVER
+                if channel in routing.reminders:
+                    telling.remind_every, telling.most_reminders = routing.reminders[channel]
+            telling.meant.append(event.id)
+        # An acknowledgement is of the trouble as it was, and does not reach a worse one.
+        if event.rank > max(standing, default=-1):
+            if topic.acknowledged or not topic.escalations:
+                topic.since = self._now
+            topic.acknowledged = False
+            for telling in topic.tellings.values():
+                telling.reminded = 0
+        if not topic.acknowledged:
+            topic.escalations |= {name: delay for name, delay in routing.escalations.items() if name not in escalated}
+        ledger.touch(topic)
+
+    def _acknowledgements(self, seq: int) -> None:
+        """Acknowledging one event of a message acknowledges the others with its cause."""
+        rows = self._store.scan(ACKNOWLEDGEMENTS.name, Range(SEQ, seq), columns=["event_id"])
+        ids = {each for (each,) in self._store.db.execute(f"FROM {rows}").fetchall()}
+        topics = list(self._ledger.topics.values())
+
+        def messages(topic: Topic, events: list[Event]) -> set[tuple[str, str]]:
+            return {(each.key, event.cause) for each in topic.tellings.values() if each.key for event in events}
+
+        named = {topic.name: topic.among(list(ids & topic.events.keys())) for topic in topics}
+        shared = {message for topic in topics for message in messages(topic, named[topic.name])}
+        for topic in topics:
+            if named[topic.name] or shared & messages(topic, list(topic.events.values())):
+                topic.acknowledged = True
+                self._ledger.touch(topic)
+
+    def _reports(self, seq: int) -> None:
+        """Not those that were made early, by hand for an earlier period, or again."""
+        reported = self._ledger.head.reported
+        rows = self._store.scan(REPORTS.name, Range(SEQ, seq), columns=list(REPORTS.columns))
+        found = fetched(
+            self._store, f"SELECT {plain(REPORTS, REPORTS.columns)} FROM {rows} WHERE as_of >= ts ORDER BY 1"
+        )
+        latest = {row["report"]: row["ts"] for row in found}
+        for row in found:
+            name, due = row["report"], row["ts"]
+            if due <= reported.get(name, -NEVER) or due > self._now or (due < latest[name] and due < self._now - DAY):
+                continue
+            reported[name] = due
+            report = self._settings.reports.get(name) if self._share["reports"] else None
+            for channel in report.notify if report else ():
+                self._ledger.post(Letter(channel, key_of(channel, name, due), "report", self._now, report=row))

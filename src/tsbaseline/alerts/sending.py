@@ -1,0 +1,40 @@
+"""Delivery for a process that evaluates once and exits."""
+
+import threading
+
+from tsbaseline.alerts.outbox import Outbox
+from tsbaseline.config.settings import Settings
+from tsbaseline.schedule.instants import Instant
+from tsbaseline.store import Store
+
+# Senders have their own timeouts. This is for one that hangs in spite of them.
+_LONGEST_ATTEMPT_S = 120
+
+
+def begin(store: Store, settings: Settings, now: Instant) -> None:
+    """Call it before an engine's first step: alerts that a store holds before it is first called are never sent."""
+    Outbox().begin(store, settings, now)
+
+
+def deliver(store: Store, settings: Settings, now: Instant) -> list[str]:
+    """Send all that is due, every channel at its own pace. Returns a note for each channel that failed."""
+    outbox = Outbox()
+    if not (messages := outbox.take(store, settings, now)):
+        return []
+    from tsbaseline.channels.courier import Courier
+
+    answered, notes = threading.Semaphore(0), []
+    courier = Courier(answered.release)
+    try:
+        while messages or courier.busy():
+            for message in messages:
+                courier.submit(message, settings)
+            if not answered.acquire(timeout=_LONGEST_ATTEMPT_S):
+                return notes + [f"Channel {name} did not answer; the next run tries again." for name in courier.busy()]
+            attempts = courier.collect()
+            notes += [f"Channel {each.message.channel} failed: {each.error}" for each in attempts if each.error]
+            outbox.record(store, settings, attempts, now)
+            messages = outbox.take(store, settings, now, courier.busy())
+    finally:
+        courier.close()
+    return notes

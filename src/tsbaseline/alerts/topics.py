@@ -1,0 +1,155 @@
+"""What can be open or over, such as one instance's lateness, and what each channel has been told of it."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from tsbaseline.config.alerts import SEVERITIES
+from tsbaseline.schedule.instants import NEVER, Instant
+from tsbaseline.store.tables import ANALYSIS_EVENT, ESCALATION_EVENT
+
+BACK_ON_TRACK = "back_on_track"
+# Within a topic, an event is news if its level is higher than any that is still fresh.
+_LEVELS = {"baseline_breached": 1, "cutoff_missed": 1, "commit_time_missed": 2}
+_ALWAYS_NEWS = {"breach_worsened", "failure", "slowdown"}
+STATUS_KINDS = {
+    *("baseline_warning", "warn_time_missed", "baseline_breached", "commit_time_missed", "breach_worsened"),
+    BACK_ON_TRACK,
+}
+BASELINE_KINDS = {*STATUS_KINDS, "failure", "slowdown"}
+CUTOFF_KINDS = {"cutoff_warning", "cutoff_missed", "cutoff_overflow"}
+ANALYSIS_KINDS = {ANALYSIS_EVENT, ESCALATION_EVENT}
+
+
+@dataclass
+class Event:
+    """`ended_as` is "recovered", or else "withdrawn" (it never held) or "expired" (nothing can end it)."""
+
+    id: str
+    ts: Instant
+    source: str
+    kind: str
+    severity: str
+    message: str
+    business_time: Instant | None = None
+    task: str | None = None
+    recovered_at: Instant | None = None
+    ack: bool | None = None
+    attributes: str | None = None
+    ended_as: str = "recovered"
+
+    @property
+    def rank(self) -> int:
+        return SEVERITIES.index(self.severity)
+
+    @property
+    def end(self) -> Instant:
+        return NEVER if self.recovered_at is None else self.recovered_at
+
+    @property
+    def instance(self) -> tuple[str, Instant | None]:
+        return self.source, self.business_time
+
+    @property
+    def cause(self) -> str:
+        """Events with the same one share a message."""
+        return f"task {self.task}" if self.task and self.kind not in ANALYSIS_KINDS else f"source {self.source}"
+
+    @property
+    def needs_acknowledging(self) -> bool:
+        return bool(self.ack) if self.kind in ANALYSIS_KINDS else self.severity not in ("info", "minor")
+
+    def topic_name(self, partition: str | None, *, stands_alone: bool) -> str:
+        if self.kind in STATUS_KINDS:
+            return json.dumps(["status", *self.instance])
+        if self.kind in BASELINE_KINDS:
+            return json.dumps([self.kind, *self.instance, self.task])
+        if self.kind in CUTOFF_KINDS:
+            return json.dumps([self.kind == "cutoff_overflow", *self.instance, partition])
+        if self.kind in ANALYSIS_KINDS and not stands_alone:
+            return json.dumps([self.kind, self.source, partition])
+        return self.id
+
+    def repeats(self, earlier: "Event", hold: int) -> bool:
+        return (
+            self.kind not in _ALWAYS_NEWS
+            and _LEVELS.get(self.kind, 0) <= _LEVELS.get(earlier.kind, 0)
+            and self.ts < earlier.end + hold
+        )
+
+
+@dataclass
+class Telling:
+    """One channel's side of a topic. The lists hold ids of events."""
+
+    # Every event that was meant for the channel; those that it has yet to get; those that it got.
+    meant: list[str] = field(default_factory=list)
+    waiting: list[str] = field(default_factory=list)
+    told: list[str] = field(default_factory=list)
+    # The last message with news, and the last of any kind.
+    key: str | None = None
+    news_at: Instant | None = None
+    last_at: Instant | None = None
+    # After the channel has refused what waits.
+    not_before: Instant = -NEVER
+    remind_every: int | None = None
+    most_reminders: int = 0
+    reminded: int = 0
+    by_escalation: bool = False
+    # Whether what waits goes out as an escalation.
+    escalating: bool = False
+
+
+@dataclass
+class Topic:
+    name: str
+    # The mark that it is kept in.
+    page: str
+    # When it last had news. Escalation counts from there.
+    since: Instant
+    events: dict[str, Event] = field(default_factory=dict)
+    tellings: dict[str, Telling] = field(default_factory=dict)
+    # The channels that it has yet to be escalated to, each with its delay.
+    escalations: dict[str, int] = field(default_factory=dict)
+    acknowledged: bool = False
+    finished: bool = False
+
+    @property
+    def first(self) -> Event:
+        return next(iter(self.events.values()))
+
+    @property
+    def over_at(self) -> Instant:
+        return max(event.end for event in self.events.values())
+
+    @property
+    def can_wobble(self) -> bool:
+        """Only an estimate or a threshold can: a finish, an arrival or a task's success is a fact."""
+        kind = self.first.kind
+        return not self.finished and (kind in STATUS_KINDS or (kind in ANALYSIS_KINDS and self.name not in self.events))
+
+    def settled_at(self, hold: int) -> Instant:
+        """When its end may be announced."""
+        return self.over_at + hold * self.can_wobble
+
+    def among(self, ids: list[str]) -> list[Event]:
+        return [self.events[each] for each in ids]
+
+    def forget_before(self, time: Instant) -> None:
+        """Keeps a topic that wobbles for days small."""
+        needed = {each for telling in self.tellings.values() for each in (*telling.waiting, *telling.told)}
+        needed |= {telling.meant[0] for telling in self.tellings.values() if telling.meant}
+        self.events = {name: each for name, each in self.events.items() if name in needed or each.end >= time}
+        for telling in self.tellings.values():
+            telling.meant = [each for each in telling.meant if each in self.events]
+
+    def to_json(self) -> dict[str, Any]:
+        events = [list(vars(each).values()) for each in self.events.values()]
+        return vars(self) | {"events": events, "tellings": {name: vars(each) for name, each in self.tellings.items()}}
+
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> "Topic":
+        topic = cls(**value)
+        topic.events = {each[0]: Event(*each) for each in value["events"]}
+        topic.tellings = {name: Telling(**each) for name, each in value["tellings"].items()}
+        return topic
