@@ -1,6 +1,6 @@
 """The verbs that take rows into the store and out of it."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -43,7 +43,7 @@ class DataVerbs(Verbs):
     def _ingest(self, sources: Any, into: str, **options: Any) -> "IngestResult":
         from tsbaseline.ingest import ingest
 
-        with self._opened(False) as store:
+        with self.writing() as store:
             return ingest(store, self.settings, sources, into=into, progress=self._progress, **options)
 
     def sql(self, query: str, *, native: bool = False) -> "pl.DataFrame":
@@ -74,7 +74,7 @@ class DataVerbs(Verbs):
                     yield pl.DataFrame(batches.read_all())
 
     @served
-    def export(self, query: str, format: str = "csv", *, native: bool = False) -> Iterator[Any]:
+    def export(self, query: str, format: str = "csv", *, native: bool = False) -> Generator[Any, None, None]:
         """The result of a query of any size, in pieces: text for "csv" and "json", bytes for "parquet"."""
         from tsbaseline.project.exports import exported
 
@@ -87,3 +87,13 @@ class DataVerbs(Verbs):
         from tsbaseline.project.copies import copy_to
 
         return copy_to(self._opened, self.settings, to, password, self._progress)
+
+    def backup(self, file: File) -> "CopyResult":
+        """Write the store as it stands at one moment into a new DuckDB file."""
+        return self._backup(Path(file).expanduser().absolute())
+
+    @served
+    def _backup(self, file: Path) -> "CopyResult":
+        from tsbaseline.project.copies import back_up
+
+        return back_up(self.reading, self.settings, file, self._progress)

@@ -1,8 +1,10 @@
 """The verbs that evaluate deadlines and tell how they stand."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from tsbaseline.errors import InputError, did_you_mean
 from tsbaseline.project.results import CheckResult, Overview, RunResult, Time
 from tsbaseline.project.routing import Verbs, served
 from tsbaseline.schedule.instants import parse_instant, zone_named
@@ -15,9 +17,38 @@ if TYPE_CHECKING:
 
 
 class DeadlineVerbs(Verbs):
+    def check(self, *, at: Time | None = None, send: str | Sequence[str] = ()) -> CheckResult:
+        """Bind every SQL text, list the next deadlines and match recent instances to stored runs.
+
+        The channels named in `send` get a test message; one that does not take it is a problem.
+        """
+        from tsbaseline.alerts import check_alerts
+
+        settings, tried = self.settings, dict.fromkeys([send] if isinstance(send, str) else send)
+        for name in tried.keys() - settings.channels.keys():
+            raise InputError(f"there is no channel {name!r}{did_you_mean(name, settings.channels)}")
+        result, (problems, notes) = self._check_against_store(at), check_alerts(settings)
+        # Channels take their secrets from the environment, so they are checked in the caller's process.
+        if settings.channels:
+            from tsbaseline.channels import channel_notes, check_channels
+
+            problems, notes = problems + check_channels(settings), notes + channel_notes(settings)
+        for name in tried:
+            try:
+                self.send_test(name)
+                notes.append(f"The channel {name} took a test message.")
+            except InputError as error:
+                problems.append(str(error))
+        return replace(result, problems=result.problems + problems, notes=result.notes + notes)
+
+    def send_test(self, channel: str) -> None:
+        """Send a made-up alert from this process. Raises InputError if the channel does not take it."""
+        from tsbaseline.channels import send_test
+
+        send_test(self.settings, channel, self._now())
+
     @served
-    def check(self, *, at: Time | None = None) -> CheckResult:
-        """Bind every SQL text, list the next deadlines and match recent instances to stored runs."""
+    def _check_against_store(self, at: Time | None) -> CheckResult:
         from tsbaseline.analyses import check_analyses
         from tsbaseline.cutoffs.definitions import conflicts
         from tsbaseline.project.expiry import retention_notes, retention_problems
@@ -41,7 +72,7 @@ class DeadlineVerbs(Verbs):
         from tsbaseline.project.workers import engine_turn
 
         first, last = (None if time is None else self._instant(time) for time in (start, until))
-        with self._opened(False) as store, engine_turn(store, self.settings, self._lock_wait_s) as notes:
+        with self.writing() as store, engine_turn(store, self.settings, self._lock_wait_s) as notes:
             now = self._now()
             result = run_until(store, self.settings, now if last is None else last, first, now, self._progress)
         return replace(result, notes=notes + result.notes)
@@ -81,5 +112,5 @@ class DeadlineVerbs(Verbs):
         own = self.settings.reports.get(name)
         zone = zone_named((own and own.timezone) or self.settings.timezone)
         instant = None if day is None else parse_instant(day, zone)
-        with self._opened(False) as store:
+        with self.writing() as store:
             return make_report(store, self.settings, name, instant, self._now())

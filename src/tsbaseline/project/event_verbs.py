@@ -69,7 +69,7 @@ class EventVerbs(Verbs):
     def _acknowledge(self, ids: list[str], who: str, why: str | None) -> list[str]:
         from tsbaseline.alerts.actions import acknowledge
 
-        with self._opened(False) as store:
+        with self.writing() as store:
             return acknowledge(store, ids, who=who, why=why, now=self._now())
 
     def silence(
@@ -105,7 +105,7 @@ class EventVerbs(Verbs):
     ) -> Silence:
         from tsbaseline.alerts.actions import silence
 
-        with self._opened(False) as store:
+        with self.writing() as store:
             now = self._now()
             first = now if start is None else self._instant(start)
             end = self._instant(until) if duration is None else _duration(duration).after(first, self.settings.zone)
@@ -119,7 +119,7 @@ class EventVerbs(Verbs):
     def _unsilence(self, given: str, who: str, why: str | None) -> Silence:
         from tsbaseline.alerts.actions import list_silences, unsilence
 
-        with self._opened(False) as store:
+        with self.writing() as store:
             now = self._now()
             ids = [each.id for each in list_silences(store, now=now) if given and each.id.startswith(given)]
             if len(ids) > 1:
@@ -159,7 +159,7 @@ class EventVerbs(Verbs):
         from tsbaseline.tracking.inspection import definition_named
 
         definition = definition_named(self.settings, name)
-        with self._opened(False) as store:
+        with self.writing() as store:
             return extend(
                 store,
                 self.settings,
@@ -171,9 +171,3 @@ class EventVerbs(Verbs):
                 why=why,
                 now=self._now(),
             )
-
-    def send_test(self, channel: str) -> None:
-        """Send a test message from this process, as the channel is configured on disk. Raises if it is not taken."""
-        from tsbaseline.channels import send_test
-
-        send_test(self.settings, channel, self._now())

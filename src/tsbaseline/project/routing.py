@@ -62,6 +62,10 @@ class Verbs:
         """The store, read-only. Writers wait until the block ends. A running service does not lend its file."""
         return self._opened(True)
 
+    def writing(self) -> AbstractContextManager["Store"]:
+        """The store, for writing. All others wait until the block ends."""
+        return self._opened(False)
+
     @contextmanager
     def _opened(self, read_only: bool) -> Iterator["Store"]:
         from tsbaseline.store.unfinished import refuse_unfinished

@@ -44,6 +44,9 @@ _FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "path": Path,
     "secret": SecretStr,
 }
+_ERRORS = {
+    name: kind for name, kind in vars(errors).items() if isinstance(kind, type) and issubclass(kind, Exception)
+} | {"TypeError": TypeError, "OSError": OSError}
 _LENGTH = struct.Struct("!I")
 _CHUNK_BYTES = 1 << 20
 _MOST_JSON_BYTES = 1 << 30
@@ -119,9 +122,8 @@ def _encoded(value: Any, bulk: list[Iterable[bytes]]) -> Any:
         packed.seek(0)
         bulk.append(_chunks(packed))
         return ["frame"]
-    if isinstance(value, errors.TsbaselineError):
-        public = next(each for each in kind.__mro__ if each.__module__ == errors.__name__)
-        return ["error", public.__name__, str(value)]
+    if isinstance(value, tuple(_ERRORS.values())):
+        return ["error", next(each.__name__ for each in kind.__mro__ if each in _ERRORS.values()), str(value)]
     if _holds_records(kind.__module__) and (isinstance(value, BaseModel) or is_dataclass(value)):
         return ["record", kind.__module__, kind.__name__, {k: _encoded(v, bulk) for k, v in _fields(value).items()}]
     # Enumerations, numpy's numbers and the like.
@@ -190,8 +192,8 @@ class Reader:
                 return pl.read_ipc(b"".join(self._bulk()))
             case "file", name, file_name:
                 return self._copy(name, file_name)
-            case "error", name, text if issubclass(getattr(errors, name), errors.TsbaselineError):
-                return getattr(errors, name)(text)
+            case "error", name, text:
+                return _ERRORS[name](text)
             case "record", module, name, given if _holds_records(module):
                 record = getattr(import_module(module), name)
                 values = {key: self._decoded(each) for key, each in given.items()}

@@ -1,0 +1,113 @@
+"""The commands that evaluate deadlines and tell how they stand."""
+
+from typing import Annotated, Literal
+
+from typer import Argument, Context, Exit, Option
+
+from tsbaseline.cli.cutoff_views import listed_cutoffs, show_cutoffs
+from tsbaseline.cli.interrupts import ended_by_ctrl_c
+from tsbaseline.cli.options import FOUND_TROUBLE, At, Config, Format, project_of
+from tsbaseline.cli.terminal import Screen, complain, harmless, remark
+from tsbaseline.cli.views import counted, show_explanation, show_json, show_status
+
+Switch = Annotated[Literal["on", "off"] | None, Option(help="Switch it, in the configuration file.")]
+
+
+def run(
+    context: Context,
+    until: Annotated[str | None, Option(metavar="TIME", help="How far to evaluate [default: now].")] = None,
+    start: Annotated[
+        str | None, Option("--from", metavar="TIME", help="Compute again from then on, sending nothing.")
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Evaluate all that is due, then exit."""
+    with ended_by_ctrl_c(), project_of(context, config) as project:
+        result = project.run(until, start=start)
+    written = f"{counted(result.status_rows, 'status row')}, {counted(result.analysis_rows, 'analysis row')}"
+    Screen().say(f"Evaluated until {result.until:%Y-%m-%d %H:%M %Z}: {written}.")
+    remark(result.notes)
+    for name, error in result.failures.items():
+        is_report = name.startswith("reports.") and name not in project.settings.analyses
+        complain(f"report {name.removeprefix('reports.')}: {error}" if is_report else f"analysis {name}: {error}")
+    for failure in result.delivery_failures:
+        complain(failure)
+    raise Exit(FOUND_TROUBLE if result.failures or result.delivery_failures else 0)
+
+
+def status(
+    context: Context,
+    at: At = None,
+    check: Annotated[bool, Option("--check", help="Exit with 1 on warning, breached, missed or unknown.")] = False,
+    format: Format = "table",
+    config: Config = None,
+) -> None:
+    """Show every baseline and cut-off at a glance, worst first."""
+    with project_of(context, config) as project:
+        overview = project.overview(at)
+    if format == "json":
+        show_json([*overview.rows, *({"baseline": None} | row for row in overview.cutoffs)])
+    else:
+        show_status(overview, project.settings)
+    remark(overview.notes)
+    raise Exit(FOUND_TROUBLE if check and overview.needs_attention else 0)
+
+
+def explain(
+    context: Context,
+    baseline: Annotated[str, Argument(metavar="BASELINE")],
+    at: At = None,
+    business_time: Annotated[
+        str | None, Option("--for", metavar="BUSINESS_TIME", help="Which instance [default: the present one].")
+    ] = None,
+    every_task: Annotated[bool, Option("--all", help="Show every task of a long path.")] = False,
+    format: Format = "table",
+    config: Config = None,
+) -> None:
+    """Show a baseline's critical path, blocking task and slack."""
+    with project_of(context, config) as project:
+        explanation = project.explain(baseline, at, business_time=business_time)
+    if format == "json":
+        show_json(explanation)
+    else:
+        show_explanation(explanation, every_task=every_task)
+
+
+def cutoffs(
+    context: Context,
+    patterns: Annotated[
+        list[str] | None, Argument(metavar="[PATTERN]...", help="Names; * is any text, and !NAME leaves some out.")
+    ] = None,
+    monitoring: Switch = None,
+    notifications: Switch = None,
+    format: Format = "table",
+    config: Config = None,
+) -> None:
+    """List cut-offs, or switch their monitoring and notifications."""
+    patterns, notes = patterns or [], []
+    with project_of(context, config) as project:
+        if monitoring or notifications:
+            watch, notify = (None if word is None else word == "on" for word in (monitoring, notifications))
+            changed = project.switch_cutoffs(*patterns, monitoring=watch, notifications=notify)
+            notes.append(f"Changed {counted(len(changed), 'cut-off')} in {project.settings.file}.")
+        chosen = project.cutoffs(*patterns)
+    if format == "json":
+        show_json(listed_cutoffs(chosen))
+    else:
+        show_cutoffs(chosen)
+    remark(notes if chosen else [f"No cut-off is defined in {project.settings.file or 'the configuration'}."])
+
+
+def report(
+    context: Context,
+    name: Annotated[str, Argument(metavar="NAME")],
+    day: Annotated[
+        str | None, Option("--for", metavar="DATE", help="A day of the period [default: the last complete period].")
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Write a report for one period, and print its files."""
+    with ended_by_ctrl_c(), project_of(context, config) as project:
+        made = project.report(name, day)
+    for file in made.files:
+        Screen().write(harmless(str(file)))
