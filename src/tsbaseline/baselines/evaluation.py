@@ -56,7 +56,8 @@ def evaluate(
     forward, finished = ForwardPass(plan), finishes(plan)
     when = moments(plan, finished, limits, forward.pushed_from, last.ts, tick, until)
     narration = narrate(observe(plan, forward, when, finished), plan.assignments, last, tick)
-    rows = _rows(narration, historical_finishes(plan, averages), plan.graph.names)
+    historical = historical_finishes(plan, averages) if narration.is_row.any() else ints([])
+    rows = _rows(narration, historical, plan.graph.names)
 
     seen = narration.seen
     # A repeated observation also tells which task was blocking just before this step.

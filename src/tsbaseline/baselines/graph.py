@@ -47,6 +47,10 @@ class TaskGraph:
     def numbers_of(self, names: Iterable[str]) -> Ints:
         return ints([self.numbers[name] for name in names if name in self.numbers])
 
+    def numbers_or_absent(self, names: Iterable[str]) -> Ints:
+        """-1 for a task that is not in the graph."""
+        return ints([self.numbers.get(name, -1) for name in names])
+
     def with_upstreams(self, tasks: Ints) -> Flags:
         reached = np.zeros(len(self), dtype=np.int64)
         reached[tasks] = 1

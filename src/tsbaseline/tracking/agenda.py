@@ -48,6 +48,7 @@ class Agenda:
     ) -> None:
         self._store, self._settings, self._progress, self._known, self._until = store, settings, progress, known, until
         self._since: Instant = progress.get("until", -NEVER)
+        self._read: dict[Key, Instance] = {}
         self._is_live = memory is not None
         self.definitions = (memory and memory.definitions) or {
             name: Definition.of(name, each, settings.timezone) for name, each in settings.baselines.items()
@@ -65,9 +66,15 @@ class Agenda:
         self._news: dict[ZoneInfo, pl.DataFrame] = {}
         self._earliest: dict[tuple[ZoneInfo, bool], Ints] = {}
 
+    def is_stored(self, instance: Instance) -> bool:
+        return self._read.get(instance.key) is instance
+
+    def _instances(self, *ranges: Range) -> list[Instance]:
+        found = read_instances(self._store, *ranges, Range("planned_at", end=self._since + 2))
+        return [self._read.setdefault(instance.key, instance) for instance in found]
+
     def _unclosed(self) -> list[Instance]:
-        planned = Range("planned_at", end=self._since + 2)
-        return read_instances(self._store, Range("closes_at", self._since + 1), planned)
+        return self._instances(Range("closes_at", self._since + 1))
 
     def assignments(self) -> list[Assignment]:
         finished = finished_by(self._store, self._stored, self._since)
@@ -83,12 +90,23 @@ class Agenda:
             elif name in self._known:
                 done = {instance.key for instance in unclosed[name]} & finished
                 work |= {each.instance.key: each for each in self._continued(self.definitions[name], open_ones, done)}
-        for definition in self.definitions.values():
-            work |= {each.instance.key: each for each in self._new(definition)}
+        self.first = {name: self._known[name]["first"] for name in self.definitions if self.is_quiet}
+        if not self.is_quiet or self._may_add_instances():
+            for definition in self.definitions.values():
+                work |= {each.instance.key: each for each in self._new(definition)}
         silent = {name for name in self.definitions if self._sends_nothing(name)}
         work |= {key: replace(work[key], at_once=True) for key in touched if self._is_live}
         found = (replace(each, silent=True) if name in silent else each for (name, _), each in work.items())
         return extended(self._store, found, self._since + 1)
+
+    def _may_add_instances(self) -> bool:
+        """Between ticks, only runs can: those of a pipeline on demand, and those from before a first instance."""
+        earliest = min(
+            (int(ints(news["business_time"]).min(initial=NEVER)) for news in self._news.values()), default=NEVER
+        )
+        return earliest < max(self.first.values(), default=NEVER) or any(
+            each.on_run for each in self.definitions.values()
+        )
 
     def _sends_nothing(self, name: str) -> bool:
         """While history is filled in; and while switched off, when a cleared run can still reopen an instance."""
@@ -167,8 +185,7 @@ class Agenda:
         if seen.is_empty():
             return
         times = Range("business_time", int(ints(seen["business_time"]).min()))
-        before = Range("planned_at", end=self._since + 2)
-        planned = read_instances(self._store, times, before) if definition.name in self._known else []
+        planned = self._instances(times) if definition.name in self._known else []
         existing = {instance.key for instance in planned}
         for business_time, seen_at in seen.iter_rows():
             instance = instance_at(definition, business_time, self.graphs.latest_seq, seen_at)
@@ -209,15 +226,13 @@ class Agenda:
 
         def has_news(instance: Instance, back: int) -> bool:
             start, end = instance.business_time - back, instance.period_end
-            goals = graph.numbers_of(instance.definition.settings.tasks)
-            return bool(
-                np.searchsorted(times, start) < np.searchsorted(times, end)
-                and np.any((earliest[goals] < end) & (latest[goals] >= start))
-            )
+            goals = (graph.numbers[task] for task in instance.definition.settings.tasks if task in graph.numbers)
+            spanned = any(earliest[goal] < end and latest[goal] >= start for goal in goals)
+            return spanned and bool(np.searchsorted(times, start) < np.searchsorted(times, end))
 
         far = reach + _LONGEST_CADENCE
         ranges = Range("business_time", end=int(times[-1]) + far + 1), Range("period_end", int(times[0]) + 1)
-        stored = read_instances(self._store, *ranges, Range("planned_at", end=self._since + 2))
+        stored = self._instances(*ranges)
         later = []
         for instance in stored:
             if instance.definition.business_zone == zone and instance.definition.name in current:
@@ -255,8 +270,8 @@ class Agenda:
         )
         if found.is_empty():
             return found.select("backfill", "seen_at", business_time="due", number="due")
-        numbers = pl.DataFrame({"task": self._graph.names, "number": np.arange(len(self._graph))})
-        return found.join(numbers, on="task").rename({"due": "business_time"})
+        numbers = self._graph.numbers_or_absent(found["task"].to_list())
+        return found.with_columns(number=numbers).filter(numbers >= 0).rename({"due": "business_time"})
 
     def visible_until(self) -> Instant:
         """When the last stored fact becomes visible. Past it, only new writes can bring news."""

@@ -7,8 +7,8 @@ from tsbaseline.schedule.instants import NEVER, Instant
 
 if TYPE_CHECKING:
     from tsbaseline.baselines.instances import Definition
-    from tsbaseline.baselines.layout import Layout
     from tsbaseline.tracking.graphs import Graphs
+    from tsbaseline.tracking.planning import Kept
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Memory:
     seqs: tuple[int, ...] = ()
     definitions: dict[str, "Definition"] = field(default_factory=dict)
     graphs: "Graphs | None" = None
-    layouts: list["Layout"] = field(default_factory=list)
+    layouts: list["Kept"] = field(default_factory=list)
 
     def keep_if_valid(self, since: Instant, seqs: tuple[int, ...]) -> None:
         if (self.until, self.seqs) != (since, seqs):
@@ -33,6 +33,6 @@ class Memory:
 
     def forget_from(self, changed: Instant) -> None:
         """Predictions rest on the runs that were visible when a watch began, so late ones can move any estimate."""
-        kept = [layout for layout in self.layouts if layout.cohort_start.max() < changed]
+        kept = [each for each in self.layouts if each.layout.cohort_start.max() < changed]
         if len(kept) < len(self.layouts):
             self.layouts, self.quiet_until = kept, -NEVER

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 
+import numpy as np
 import polars as pl
 
 from tsbaseline.baselines.instances import Assignment
@@ -12,8 +14,10 @@ from tsbaseline.baselines.plan import Plan, make_plan, narrowed
 from tsbaseline.config.settings import Settings
 from tsbaseline.schedule.instants import DAY, NEVER, Instant
 from tsbaseline.store import Store
+from tsbaseline.store.protocol import SEQ
+from tsbaseline.store.tables import TASK_RUNS
 from tsbaseline.tracking.graphs import Graphs
-from tsbaseline.tracking.runs import read_averages, read_own_runs, read_runs
+from tsbaseline.tracking.runs import AVERAGES, as_arrays, read_averages, read_runs, read_versions
 
 _TASKS_AT_ONCE = 150_000
 _EVALUATIONS_AT_ONCE = 3_000_000
@@ -63,38 +67,74 @@ def batches(graphs: Graphs, assignments: list[Assignment], tick: int, until: Ins
         yield batch
 
 
+@dataclass
+class Kept:
+    """A layout, and what was last read for it: the versions of its runs up to the write `seq`, and its averages."""
+
+    layout: Layout
+    versions: pl.DataFrame
+    seq: int
+    averages: pl.DataFrame | None = None
+    averages_seq: int = -1
+    averages_from: Instant = NEVER
+
+
 class Planner:
     """With `earlier`, layouts that still hold, it uses those where it can and keeps the ones that it makes."""
 
-    def __init__(self, store: Store, settings: Settings, graphs: Graphs, earlier: list[Layout] | None = None) -> None:
+    def __init__(self, store: Store, settings: Settings, graphs: Graphs, earlier: list[Kept] | None = None) -> None:
         self._store, self._settings, self._graphs, self._earlier = store, settings, graphs, earlier
-        self._used: dict[int, Layout] = {}
+        self._seq = store.last_seq(TASK_RUNS.name)
+        self._used: dict[int, Kept] = {}
 
     def plan(self, batch: Sequence[Assignment], until: Instant) -> tuple[Plan, pl.DataFrame]:
         """The plan of a batch, and the averages of the tasks in it."""
-        plan = self._from_earlier(batch, until) or self._afresh(batch, until)
-        starts = plan.timeline.start[plan.timeline.start > -NEVER]
-        first, last = int(starts.min(initial=plan.cohort_start.min())), int(starts.max(initial=plan.cohort_start.max()))
-        return plan, read_averages(self._store, plan.graph, plan.tasks(), first, last + 1)
+        for kept in self._earlier or ():
+            if layout := narrowed(kept.layout, batch, until):
+                self._used[id(kept)] = kept
+                if kept.seq != self._seq:
+                    news = read_versions(self._store, kept.layout, kept.seq)
+                    kept.versions, kept.seq = (
+                        pl.concat([kept.versions, _of_tasks(news, kept.layout)], rechunk=True),
+                        self._seq,
+                    )
+                plan = make_plan(layout, as_arrays(_of_tasks(kept.versions, layout)), until)
+                return plan, self._averages(plan, kept)
+        return self._afresh(batch, until)
 
-    def layouts(self, *, all_of_them: bool) -> list[Layout]:
-        """Those that were used or made, and perhaps the other earlier ones."""
-        others = {id(layout): layout for layout in self._earlier or () if all_of_them}
+    def kept(self, *, unused_too: bool) -> list[Kept]:
+        others = {id(kept): kept for kept in self._earlier or () if unused_too}
         return list((others | self._used).values())
 
-    def _from_earlier(self, batch: Sequence[Assignment], until: Instant) -> Plan | None:
-        for whole in self._earlier or ():
-            if layout := narrowed(whole, batch, until):
-                self._used[id(whole)] = whole
-                return make_plan(layout, read_own_runs(self._store, layout), until)
-        return None
-
-    def _afresh(self, batch: Sequence[Assignment], until: Instant) -> Plan:
+    def _afresh(self, batch: Sequence[Assignment], until: Instant) -> tuple[Plan, pl.DataFrame]:
         instances = [assignment.instance for assignment in batch]
         graph = self._graphs.get(self._graphs.version(instances[0].graph_seq, instances[0].planned_at))
         goals = {task for instance in instances for task in instance.definition.settings.tasks}
-        runs = read_runs(self._store, graph, graph.with_upstreams(graph.numbers_of(goals)), instances)
+        versions = read_runs(self._store, graph, graph.with_upstreams(graph.numbers_of(goals)), instances)
+        runs, kept = as_arrays(versions), None
         layout = lay_out(graph, runs, batch, self._settings.tasks, until)
-        if self._earlier is not None and sum(len(each.nodes) for each in self._used.values()) < _MOST_NODES_KEPT:
-            self._used[id(layout)] = layout
-        return make_plan(layout, runs, until)
+        if self._earlier is not None and sum(len(each.layout.nodes) for each in self._used.values()) < _MOST_NODES_KEPT:
+            own = (pl.col("business_time") >= layout.nodes.slot_start.min()) & (pl.col(SEQ) <= self._seq)
+            kept = Kept(layout, versions.filter(own), self._seq)
+            self._used[id(kept)] = kept
+        del versions
+        plan = make_plan(layout, runs, until)
+        return plan, self._averages(plan, kept)
+
+    def _averages(self, plan: Plan, kept: Kept | None) -> pl.DataFrame:
+        starts = plan.timeline.start[plan.timeline.start > -NEVER]
+        first, last = int(starts.min(initial=plan.cohort_start.min())), int(starts.max(initial=plan.cohort_start.max()))
+        seq = self._store.last_seq(AVERAGES)
+        if kept and kept.averages is not None and kept.averages_seq == seq and kept.averages_from <= first:
+            return _of_tasks(kept.averages, plan)
+        # Reading them for the whole layout pays only when most of it is needed anyway.
+        if kept is None or 2 * len(plan.nodes) < len(kept.layout.nodes):
+            return read_averages(self._store, plan.graph, plan.tasks(), first, last + 1)
+        kept.averages = read_averages(self._store, plan.graph, kept.layout.tasks(), first, None)
+        kept.averages_seq, kept.averages_from = seq, first
+        return kept.averages
+
+
+def _of_tasks(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """A task of -1 is none of the graph's."""
+    return frame.filter(np.append(layout.tasks(), False)[frame["task"].to_numpy()])

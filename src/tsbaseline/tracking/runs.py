@@ -37,7 +37,7 @@ def numbered(graph: TaskGraph, chosen: Flags) -> pl.DataFrame:
     return pl.DataFrame({"task": graph.names.gather(numbers), "number": numbers})
 
 
-def read_runs(store: Store, graph: TaskGraph, scope: Flags, instances: Sequence[Instance]) -> Runs:
+def read_runs(store: Store, graph: TaskGraph, scope: Flags, instances: Sequence[Instance]) -> pl.DataFrame:
     zone, reach = instances[0].definition.business_zone, graph.longest_offset()
     as_of = min(instance.planned_at for instance in instances)
     needed_from = min(as_of, *(instance.business_time for instance in instances)) - reach
@@ -51,14 +51,15 @@ def read_runs(store: Store, graph: TaskGraph, scope: Flags, instances: Sequence[
     if len(rare):
         older = _versions(store, graph, graph.with_upstreams(rare), zone, horizon - reach - DAY, start)
         runs = pl.concat([older, runs])
-    return _as_arrays(runs)
+    return runs
 
 
-def read_own_runs(store: Store, layout: Layout) -> Runs:
-    """The runs of a layout's nodes, without their history."""
+def read_versions(store: Store, layout: Layout, after_seq: int) -> pl.DataFrame:
+    """The versions of the runs of a layout's nodes that were stored after a write, for `as_arrays`."""
     nodes, zone = layout.nodes, layout.assignments[0].instance.definition.business_zone
     start, end = int(nodes.slot_start.min()), int(nodes.slot_end.max())
-    return _as_arrays(_versions(store, layout.graph, layout.tasks(), zone, start, end))
+    found = store.frame(_versions_query(store, zone, start, end, Range(SEQ, after_seq + 1)))
+    return found.with_columns(task=layout.graph.numbers_or_absent(found["task"].to_list()))
 
 
 def _samples(runs: pl.DataFrame, start: Instant, end: Instant, as_of: Instant) -> pl.DataFrame:
@@ -96,50 +97,52 @@ def _older_history(store: Store, graph: TaskGraph, short: Flags, before: Instant
 def _versions(
     store: Store, graph: TaskGraph, chosen: Flags, zone: ZoneInfo, start: Instant, end: Instant
 ) -> pl.DataFrame:
+    with store.lent(numbered(graph, chosen)) as tasks:
+        versions = _versions_query(store, zone, start, end)
+        return store.frame(f"SELECT v.* REPLACE (number AS task) FROM ({versions}) v JOIN {tasks} USING (task)")
+
+
+def _versions_query(store: Store, zone: ZoneInfo, start: Instant, end: Instant, *ranges: Range) -> str:
     has_project = "project" in store.tables[TASK_RUNS.name].columns
     columns = [*TASK_RUNS.columns, SEQ, *["project"] * has_project]
     # A date is stored in the configured zone, which may be up to a day from this one.
-    around = Range("business_time", start - 2 * DAY, end + 2 * DAY)
-    current, replaced = (store.scan(TASK_RUNS.name, around, columns=columns, removed=old) for old in (False, True))
+    ranges = (Range("business_time", start - 2 * DAY, end + 2 * DAY), *ranges)
+    current, replaced = (store.scan(TASK_RUNS.name, *ranges, columns=columns, removed=old) for old in (False, True))
     times = ", ".join(f"coalesce(epoch_us({name}), {MISSING}) AS {name}" for name in RUN_TIMES)
     states = " ".join(f"WHEN '{name}' THEN {number}" for number, name in enumerate(STATE_NAMES))
-    with store.lent(numbered(graph, chosen)) as tasks:
-        return store.frame(
-            f"""SELECT * FROM (
-                SELECT number AS task, {business_time_in(zone)} AS business_time, run_id, shard, attempt, {SEQ},
-                    coalesce(max_attempts, {MISSING}) AS max_attempts, CASE status {states} END AS state, current,
-                    kind = 'scheduled' AS scheduled, {"project" if has_project else "NULL"}::VARCHAR AS project,
-                    {times}, epoch_us(stored.business_time) AS stored_time
-                FROM (SELECT *, true AS current FROM {current} UNION ALL SELECT *, false FROM {replaced}) stored
-                JOIN {tasks} USING (task)
-            ) WHERE business_time >= {start} AND business_time < {end}"""
-        )
+    return f"""SELECT * FROM (
+            SELECT task, {business_time_in(zone)} AS business_time, run_id, shard, attempt, {SEQ},
+                coalesce(max_attempts, {MISSING}) AS max_attempts, CASE status {states} END AS state, current,
+                kind = 'scheduled' AS scheduled, {"project" if has_project else "NULL"}::VARCHAR AS project,
+                {times}, epoch_us(stored.business_time) AS stored_time
+            FROM (SELECT *, true AS current FROM {current} UNION ALL SELECT *, false FROM {replaced}) stored
+        ) WHERE business_time >= {start} AND business_time < {end}"""
 
 
-def _as_arrays(frame: pl.DataFrame) -> Runs:
+def as_arrays(frame: pl.DataFrame) -> Runs:
     names = {column: frame[column].drop_nulls().unique().sort() for column in ("run_id", "shard", "project")}
-    frame = frame.with_columns(
+    numbers = (
         pl.col(column).cast(pl.Enum(values)).to_physical().cast(pl.Int64).fill_null(-1)
         for column, values in names.items()
-    ).rename({"run_id": "run"})
+    )
     key = ["task", "business_time", "run", "shard", "attempt"]
-    frame = frame.sort(*key, SEQ)
-    replaced_at = np.full(len(frame), NEVER)
-    if not frame["current"].all():
-        version_of = np.cumsum(firsts(*(ints(frame[column]) for column in key)))
-        later = pl.col("recorded_at").shift(-1, fill_value=NEVER).cum_min(reverse=True).over("version_of")
-        several = np.bincount(version_of)[version_of] > 1
-        replaced_at[several] = frame.with_columns(version_of=version_of).filter(several).select(later).to_series()
-    columns = [*key, "max_attempts", "state", "scheduled", "project", "stored_time", *RUN_TIMES]
+    frame = frame.lazy().with_columns(numbers).rename({"run_id": "run"}).sort(*key, SEQ).collect()
+    columns = {
+        column: ints(frame[column])
+        for column in (*key, "max_attempts", "state", "scheduled", "project", "stored_time", *RUN_TIMES)
+    }
+    replaced_at, is_first = np.full(len(frame), NEVER), firsts(*(columns[column] for column in key))
+    # From the last version of each run backwards. A run has few.
+    earlier = np.flatnonzero(~is_first & np.append(is_first[1:], True)[: len(frame)]) - 1
+    while len(earlier):
+        replaced_at[earlier] = np.minimum(columns["recorded_at"][earlier + 1], replaced_at[earlier + 1])
+        earlier = earlier[~is_first[earlier]] - 1
     return Runs(
-        **{column: ints(frame[column]) for column in columns},
-        replaced_at=replaced_at,
-        run_ids=names["run_id"].to_list(),
-        projects=names["project"].to_list(),
+        **columns, replaced_at=replaced_at, run_ids=names["run_id"].to_list(), projects=names["project"].to_list()
     )
 
 
-def read_averages(store: Store, graph: TaskGraph, scope: Flags, start: Instant, end: Instant) -> pl.DataFrame:
+def read_averages(store: Store, graph: TaskGraph, scope: Flags, start: Instant, end: Instant | None) -> pl.DataFrame:
     """Each task's average runtime and finish in microseconds, from the last one known by `start`.
 
     `ts` is when an average became known: when its last run ended, or was recorded if that is later.

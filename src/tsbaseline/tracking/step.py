@@ -12,11 +12,12 @@ from tsbaseline.store.config_history import record_changes
 from tsbaseline.store.retention import BASELINE_TABLES, whole_from
 from tsbaseline.store.tables import DEPENDENCIES, EVENTS, EXTENSIONS, TASK_RUNS
 from tsbaseline.tracking.agenda import Agenda
+from tsbaseline.tracking.batch_records import BatchRecords, write_instances
 from tsbaseline.tracking.extensions import extension_times
 from tsbaseline.tracking.lanes import Lane, Mark, lanes_of
 from tsbaseline.tracking.memory import Memory
 from tsbaseline.tracking.planning import Planner, batches, is_watched
-from tsbaseline.tracking.records import OUR_EVENTS, batch_records, end_orphaned_alerts, forget_from
+from tsbaseline.tracking.records import OUR_EVENTS, end_orphaned_alerts, forget_from
 
 
 def advance_baselines(
@@ -69,12 +70,12 @@ def _advance_lane(lane: Lane, until: Instant, progress: Progress, memory: Memory
     with store.atomic() if agenda.is_quiet else nullcontext():
         for batch in batches(agenda.graphs, assignments, tick, until):
             progress("baselines", done, len(assignments))
-            outcome = _evaluate(store, settings, planner, batch, until)
+            outcome = _evaluate(lane, agenda, planner, batch, until)
             rows, done, quiet_until = rows + len(outcome.rows), done + len(batch), min(quiet_until, outcome.next_limit)
         progress("baselines", done, len(assignments))
         _save(lane, agenda, texts if edited else None, until, seq, recomputing=recomputing)
     if memory and not edited and not recomputing:
-        memory.layouts = planner.layouts(all_of_them=agenda.is_quiet)
+        memory.layouts = planner.kept(unused_too=agenda.is_quiet)
         memory.quiet_until = min(quiet_until, memory.quiet_until) if agenda.is_quiet else quiet_until
         memory.until, memory.wake_at = until, min(memory.quiet_until, agenda.next_visible())
         memory.definitions, memory.graphs = agenda.definitions, agenda.graphs
@@ -131,14 +132,15 @@ def _rewind(lane: Lane, start: Instant, mark: Mark) -> None:
         forget_from(lane.store, start)
 
 
-def _evaluate(store: Store, settings: Settings, planner: Planner, batch: list[Assignment], until: Instant) -> Outcome:
-    tick = settings.tick.about
-    with batch_records(store, batch, settings.baselines) as records:
-        if is_watched(batch[0]):
-            plan, averages = planner.plan(batch, until)
-            last, events = records.last_rows(plan.graph), records.events()
-            outcome = evaluate(plan, averages, last, events, tick, until, records.write_points)
-        else:
-            outcome = evaluate_unwatched(batch, records.last_rows(None), records.events(), tick)
+def _evaluate(lane: Lane, agenda: Agenda, planner: Planner, batch: list[Assignment], until: Instant) -> Outcome:
+    tick, records = lane.settings.tick.about, BatchRecords(lane.store, batch, lane.settings.baselines)
+    if is_watched(batch[0]):
+        plan, averages = planner.plan(batch, until)
+        last, events = records.last_rows(plan.graph), records.events()
+        outcome = evaluate(plan, averages, last, events, tick, until, records.write_points)
+    else:
+        outcome = evaluate_unwatched(batch, records.last_rows(None), records.events(), tick)
+    with lane.store.atomic():
+        write_instances(lane.store, [each.instance for each in batch if not agenda.is_stored(each.instance)])
         records.write(outcome)
     return outcome
