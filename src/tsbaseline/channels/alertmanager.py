@@ -18,7 +18,6 @@ _PATH = "/api/v2/alerts"
 # Without an end, Alertmanager resolves an alert after five minutes, even if that is because we are down.
 _OPEN_FOR = 3650 * DAY
 _TEST_OPEN_FOR = 5 * MINUTE
-_MOST_REMEMBERED = 10_000
 
 
 class Alertmanager:
@@ -28,22 +27,9 @@ class Alertmanager:
         self._labels = {name: filled(value) for name, value in channel.labels.items()}
         base, mark, query = address.partition("?")
         self._poster = Poster(base.rstrip("/").removesuffix(_PATH) + _PATH + mark + query, channel)
-        self._firing: dict[str, dict[str, Any]] = {}
 
     def send(self, message: Message, settings: Settings) -> None:
-        alerts = {item.id: self._alert(item, message, settings) for item in message.items}
-        over = {item.id for item in message.items if is_over(item) or message.purpose == "test"}
-        for event in over:
-            self._firing.pop(event, None)
-        self._poster.post(orjson.dumps(list(alerts.values())))
-        self._firing |= {event: alert for event, alert in alerts.items() if event not in over}
-        for event in list(self._firing)[:-_MOST_REMEMBERED]:
-            del self._firing[event]
-
-    def refresh(self) -> None:
-        """Alertmanager forgets its alerts when it restarts, and counts on being told again."""
-        if self._firing:
-            self._poster.post(orjson.dumps(list(self._firing.values())))
+        self._poster.post(orjson.dumps([self._alert(item, message, settings) for item in message.items]))
 
     def close(self) -> None:
         self._poster.close()

@@ -2,11 +2,10 @@
 
 import logging
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 
 from tsbaseline.channels.message import Attempt, Message
 from tsbaseline.channels.senders import Line
@@ -21,8 +20,8 @@ _Job = tuple[Message | None, Settings] | None
 class Courier:
     """`on_done` is called on the channel's thread after each attempt, once `collect` would return it."""
 
-    def __init__(self, on_done: Callable[[], object] | None = None, *, refresh_s: float = 60) -> None:
-        self._on_done, self._refresh_s = on_done, refresh_s
+    def __init__(self, on_done: Callable[[], object] | None = None) -> None:
+        self._on_done = on_done
         self._changed = threading.Condition()
         self._queues: dict[str, SimpleQueue[_Job]] = {}
         self._unsent: Counter[str] = Counter()
@@ -75,18 +74,8 @@ class Courier:
         return self._queues[name]
 
     def _serve(self, name: str, queue: SimpleQueue[_Job]) -> None:
-        line, refresh_at = Line(), time.monotonic() + self._refresh_s
-        while True:
-            if time.monotonic() >= refresh_at:
-                line.refresh()
-                refresh_at = time.monotonic() + self._refresh_s
-            try:
-                job = queue.get(timeout=max(0, refresh_at - time.monotonic()))
-            except Empty:
-                continue
-            if job is None or self._closed:
-                line.close()
-                return
+        line = Line()
+        while (job := queue.get()) and not self._closed:
             message, settings = job
             if message:
                 self._finish(line.attempt(message, settings))
@@ -94,6 +83,7 @@ class Courier:
                 # A fault shows in `check`, and in the first attempt.
                 with suppress(Exception):
                     line.opened(settings.channels[name])
+        line.close()
 
     def _finish(self, attempt: Attempt) -> None:
         with self._changed:

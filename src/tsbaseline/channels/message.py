@@ -22,6 +22,7 @@ class Item:
     message: str
     business_time: Instant | None = None
     task: str | None = None
+    # Or "recovered"; "withdrawn" if it never held; "expired" if it was closed without an end.
     state: str = "new"
     recovered_at: Instant | None = None
     ack: bool = False
@@ -36,7 +37,7 @@ class Item:
     blocking_task: str | None = None
     # The owner of the task that is the cause, or else of the source.
     owner: str | None = None
-    # The unfinished tasks of the critical path, in order.
+    # The unfinished tasks, the most pressing first.
     remaining: tuple[str, ...] = ()
     log_url: str | None = None
     link: str | None = None

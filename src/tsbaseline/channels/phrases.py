@@ -44,7 +44,7 @@ def is_incident(item: Item) -> bool:
 
 
 def is_over(item: Item) -> bool:
-    return item.recovery or item.state == "recovered" or item.kind == "back_on_track"
+    return item.recovery or item.state != "new" or item.kind == "back_on_track"
 
 
 def is_late(item: Item) -> bool:
@@ -69,10 +69,10 @@ class Phrases:
         day = "" if moment.date() == to_datetime(self.now, zone).date() else f"{moment:%a} {moment.day} {moment:%b} "
         return f"{day}{moment:%H:%M}" + (f" {moment:%Z}" if zoned else "")
 
-    def subject(self, item: Item) -> str:
+    def subject(self, item: Item, *, dated: bool = True) -> str:
         """Such as `revenue for 2026-03-01`."""
         name, baseline = one_line(item.source, 100), self.settings.baselines.get(item.source)
-        if item.business_time is None:
+        if item.business_time is None or not dated:
             return name
         zone = ZoneInfo((baseline and baseline.business_timezone) or self._own_zone(item))
         return f"{name} for {to_datetime(item.business_time, zone):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
@@ -106,16 +106,18 @@ class Phrases:
             parts.append(f"due {self.clock(item.commit_at, item, zoned=True)}")
         return f" ({', '.join(parts)})" if parts else ""
 
-    def state(self, item: Item) -> str:
+    def state(self, item: Item, *, dated: bool = True) -> str:
         """How things stand with the event's source."""
+        if item.state == "expired" and item.finished_at is None:
+            return f"{self.subject(item)} is still unfinished, and is no longer followed"
         if about_baseline(item) and (item.status or item.slack_s is not None):
-            return f"{self.subject(item)} {self.outlook(item)}{self.times(item)}"
+            return f"{self.subject(item, dated=dated)} {self.outlook(item)}{self.times(item)}"
         if not is_over(item) or item.kind == "back_on_track":
             return one_line(item.message)
         if item.kind.startswith("cutoff_") and item.status in ("met", "late"):
             how = "met its cut-off" if item.status == "met" else "came after its cut-off"
             return f"{one_line(item.source, 100)} {how}{self.times(item)}"
-        return f"No longer so: {one_line(item.message)}"
+        return f"{'Withdrawn' if item.state == 'withdrawn' else 'No longer so'}: {one_line(item.message)}"
 
     def happening(self, item: Item) -> str | None:
         """What the task was doing when the event was raised."""

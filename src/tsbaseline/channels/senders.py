@@ -1,6 +1,5 @@
 """One channel's sender, and one attempt with it."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable
@@ -13,7 +12,6 @@ from tsbaseline.config.channels import Channel
 from tsbaseline.config.settings import Settings
 from tsbaseline.schedule.instants import SECOND
 
-_log = logging.getLogger(__name__)
 _MOST_STUCK = 3
 # Apprise may talk to several recipients in turn, and pauses between them.
 _SERVICE_TIMEOUTS = 6
@@ -23,8 +21,6 @@ class Sender(Protocol):
     takes_reports: bool
 
     def send(self, message: Message, settings: Settings) -> None: ...
-
-    def refresh(self) -> None: ...
 
     def close(self) -> None: ...
 
@@ -77,13 +73,6 @@ class Line:
             # A library's words may hold the address.
             return Attempt(message, f"sending failed with {type(error).__name__}", duration_s=time.monotonic() - began)
         return Attempt(message, duration_s=time.monotonic() - began)
-
-    def refresh(self) -> None:
-        try:
-            if self._sender:
-                self._in_time(self._sender.refresh)
-        except Exception as error:
-            _log.debug("open alerts could not be repeated (%s)", type(error).__name__)
 
     def close(self) -> None:
         sender, self._sender = self._sender, None

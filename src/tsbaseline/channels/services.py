@@ -2,8 +2,9 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
+from urllib.parse import quote
 
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 
@@ -13,7 +14,7 @@ from tsbaseline.channels.message import Message
 from tsbaseline.channels.phrases import is_over, one_line
 from tsbaseline.channels.secrets import without_parts_of
 from tsbaseline.channels.texts import MOST_BODY, Text, text_of
-from tsbaseline.channels.wording import leading, severity_of
+from tsbaseline.channels.wording import ending_of, leading, severity_of
 from tsbaseline.config.channels import Channel
 from tsbaseline.config.settings import Settings
 from tsbaseline.schedule.instants import SECOND
@@ -21,7 +22,13 @@ from tsbaseline.schedule.instants import SECOND
 _TYPES = {"critical": NotifyType.FAILURE, "major": NotifyType.FAILURE, "info": NotifyType.INFO}
 # Feishu, Teams, Discord and others act on these even in plain text.
 _MENTION = re.compile(r"<(?=[!@#]|/?at\b|https?:)|(?<!\w)@(?=(?:everyone|here|channel|all|room)\b)", re.IGNORECASE)
+# An underscore between letters is no markup, and task names are full of them.
+_MARKUP = re.compile(r"[\\*`~\[\]<]|(?<![^\W_])_|_(?![^\W_])")
+_ESCAPED = r"\\\g<0>"
 _MOST_ATTACHED_BYTES = 10 << 20
+# For each PagerDuty channel, the message under way and its events that have been resolved. A recovery of many events
+# can run into PagerDuty's rate limit, and would never end if each attempt started from the first.
+_resolved: dict[str, tuple[str, set[str]]] = {}
 
 
 def service_for(address: str, channel: Channel) -> "Service":
@@ -46,16 +53,13 @@ class Service:
     def send(self, message: Message, settings: Settings) -> None:
         text = self._fitted(message, settings)
         title, body = (_MENTION.sub("\\g<0>\u200b", part) for part in (text.title, text.body))
-        self._notify(self._laid_out(Text(title, body)), _type_of(message))
-
-    def refresh(self) -> None:
-        """A service keeps what it has taken."""
+        self._post(Text(title, body), message)
 
     def close(self) -> None:
         """Apprise keeps no connection."""
 
-    def _laid_out(self, text: Text) -> Text:
-        return text
+    def _post(self, text: Text, message: Message) -> None:
+        self._notify(text, _type_of(message))
 
     def _room(self) -> int:
         # Escapes, and characters of several bytes, count against a service's limit too.
@@ -80,11 +84,11 @@ class Service:
 
 
 class Slack(Service):
-    def _laid_out(self, text: Text) -> Text:
-        # Apprise escapes the title in every mode but that of workflows.
-        if "workflow" in str(self._plugin.mode) or "trigger" in str(self._plugin.mode):
-            return Text("", f"{text.title}\n{text.body}")
-        return text
+    def _post(self, text: Text, message: Message) -> None:
+        # Apprise escapes the title in every mode but those of workflows.
+        if re.search("workflow|trigger", str(self._plugin.mode), re.IGNORECASE):
+            text = Text("", f"{text.title}\n{text.body}")
+        super()._post(text, message)
 
 
 class Teams(Service):
@@ -92,9 +96,22 @@ class Teams(Service):
         # Apprise's figure of 1,000 is far below the 28 KB that a card may have.
         return 10_000 if self._plugin.overflow_mode == "upstream" else super()._room()
 
-    def _laid_out(self, text: Text) -> Text:
-        # Apprise's heading neither wraps nor is escaped, and a card takes a single line break for a space.
-        return Text("", re.sub(r"\n+", "\n\n", f"{text.title}\n{text.body}"))
+    def _post(self, text: Text, message: Message) -> None:
+        # Apprise's heading neither wraps nor is escaped, and its own escapes would break the links.
+        links = {link for item in message.items for link in (item.link, item.log_url) if link}
+        lines = [f"**{_as_markdown(text.title, links)}**"]
+        lines += [_as_markdown(line, links) for line in text.body.splitlines() if line]
+        # A card takes a single line break for a space.
+        self._notify(Text("", "\n\n".join(lines)), _type_of(message), NotifyFormat.MARKDOWN)
+
+
+def _as_markdown(line: str, links: Collection[str]) -> str:
+    return " ".join(
+        f"[{_MARKUP.sub(_ESCAPED, word)}]({quote(word, safe='/:?#&=%@+')})"
+        if word in links and word.startswith(("http://", "https://"))
+        else _MARKUP.sub(_ESCAPED, word)
+        for word in line.split(" ")
+    )
 
 
 class Mail(Service):
@@ -106,13 +123,12 @@ class Mail(Service):
                 files.append(path)
                 room -= size
         body = f"{text.title}\n{text.body}"
+        form = NotifyFormat.TEXT
         if len(files) < len(message.files):
             body += "\nNot every file is attached: some are gone, or too large for a mail."
         elif page := next((path for path in files if path.suffix == ".html"), None):
-            content = Text(text.title, page.read_text(encoding="utf-8"))
-            self._notify(content, NotifyType.INFO, NotifyFormat.HTML, [str(path) for path in files])
-            return
-        self._notify(Text(text.title, body), _type_of(message), files=[str(path) for path in files])
+            body, form = page.read_text(encoding="utf-8"), NotifyFormat.HTML
+        self._notify(Text(text.title, body), _type_of(message), form, [str(path) for path in files])
 
 
 class PagerDuty(Service):
@@ -124,6 +140,8 @@ class PagerDuty(Service):
         plugin, lead = self._plugin, leading(message)
         # Apprise would pause for a second between the calls of one recovery.
         plugin.request_rate_per_sec, plugin.action = 0, "map"
+        if plugin.source == "Apprise":
+            plugin.source = "tsbaseline"
         if not is_over(lead):
             text = text_of(message, settings)
             plugin.dedup, plugin.click = f"tsbaseline-{lead.id}", lead.link
@@ -131,17 +149,21 @@ class PagerDuty(Service):
             # The summary is what a phone shows and reads out.
             summary = one_line(f"{text.title}. {text.body.splitlines()[0]}", self._room())
             self._notify(Text("", summary), _type_of(message))
+        key, done = _resolved.get(message.channel, ("", set()))
+        _resolved[message.channel] = message.key, (done := done if key == message.key else set())
         for item in message.items:
-            if is_over(item) or message.purpose == "test":
+            if (is_over(item) or message.purpose == "test") and item.id not in done:
                 plugin.dedup = f"tsbaseline-{item.id}"
                 self._notify(Text("", "resolved"), NotifyType.SUCCESS)
+                done.add(item.id)
+        _resolved.pop(message.channel, None)
 
 
 def _type_of(message: Message) -> NotifyType:
     if message.purpose in ("report", "test"):
         return NotifyType.INFO
     if all(map(is_over, message.items)):
-        return NotifyType.SUCCESS
+        return NotifyType.SUCCESS if ending_of(message.items) == "RECOVERED" else NotifyType.INFO
     return _TYPES.get(severity_of(message), NotifyType.WARNING)
 
 

@@ -29,8 +29,5 @@ class Webhook:
             headers["X-Tsbaseline-Signature"] = "sha256=" + hmac.new(self._secret, body, "sha256").hexdigest()
         self._poster.post(body, headers)
 
-    def refresh(self) -> None:
-        """A receiver keeps what it has taken."""
-
     def close(self) -> None:
         self._poster.close()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from tsbaseline.channels.message import Item, Message
 from tsbaseline.channels.phrases import (
@@ -23,6 +23,7 @@ from tsbaseline.schedule.instants import MINUTE, SECOND
 _SEVERITIES = ("critical", "major", "minor", "warning", "info")
 _MOST_ROWS = 100
 _MOST_STEPS = 6
+_SEEN_IN_TITLE = 200
 _MOST_ATTRIBUTES = 12
 
 
@@ -33,7 +34,7 @@ class Wording:
     title: str
     summary: str
     rows: Sequence[tuple[str, str]] = ()
-    notes: Sequence[str] = field(default_factory=tuple)
+    notes: Sequence[str] = ()
 
     def body(self, most: int = 30_000) -> str:
         """Where room is short, the last rows shrink to their names, and then to a count."""
@@ -45,7 +46,7 @@ class Wording:
             lines = [f"- {line}" for _, line in self.rows[:shown]]
             if rest := self.rows[shown:]:
                 names = ": " + ", ".join(name for name, _ in rest) if named else ""
-                lines.append(f"- {'and ' if shown else ''}{len(rest):,} {'more' if shown else 'in all'}{names}")
+                lines.append(f"- {'and ' if shown else ''}{len(rest):,} {'more' if shown else 'affected'}{names}")
             text = "\n\n".join(filter(None, [self.summary, "\n".join(lines), "\n".join(self.notes)]))
             if len(text) <= most:
                 break
@@ -61,6 +62,18 @@ def severity_of(message: Message) -> str:
     """That of the gravest open event."""
     found = {item.severity for item in message.items if not is_over(item)}
     return next((severity for severity in _SEVERITIES if severity in found), "info")
+
+
+def ending_of(items: Sequence[Item]) -> str:
+    """The end of an event is not always good news."""
+    states = {item.state for item in items}
+    if "expired" in states:
+        return "CLOSED"
+    if any(item.finished_at is None and _in_trouble(item) for item in items):
+        return "UPDATE"
+    if any(is_late(item) or item.status == "late" for item in items):
+        return "FINISHED LATE"
+    return "WITHDRAWN" if states == {"withdrawn"} else "RECOVERED"
 
 
 def phrases_for(message: Message, settings: Settings) -> Phrases:
@@ -101,10 +114,7 @@ class _Events:
             return message.purpose.upper()
         if self._open:
             return severity_of(message).upper()
-        # An event can end while its baseline is still in trouble, or because it finished late.
-        if any(item.finished_at is None and _in_trouble(item) for item in self._subjects):
-            return "UPDATE"
-        return "FINISHED LATE" if any(map(is_late, self._subjects)) else "RECOVERED"
+        return ending_of(message.items)
 
     def _headline(self) -> str:
         subjects, worst, say = self._subjects, self._worst, self._say
@@ -158,6 +168,8 @@ class _Events:
             if happening := say.happening(item):
                 stale = say.now - item.ts > 5 * MINUTE
                 return f"Cause{f' as of {say.clock(item.ts, item)}' if stale else ''}: {happening}."
+        if task and worst.task and worst.task != task:
+            return f"Now waiting for {one_line(task, 100)}. The first cause was {one_line(worst.task, 100)}."
         return f"Cause: waiting for {one_line(task, 100)}." if task else f"Open since {since}."
 
     def _ending(self, item: Item) -> str:
@@ -167,36 +179,41 @@ class _Events:
         else:
             lasted = spoken((item.recovered_at - item.ts) / SECOND)
             parts.append(f"The alert ended at {say.clock(item.recovered_at, item, zoned=True)}, after {lasted}.")
-        if is_incident(item):
-            parts.append(f"It was: {one_line(item.message)}.")
+        if item.state == "withdrawn":
+            parts.append("Later data shows that it did not hold.")
+        elif is_incident(item) and item.task and item.state != "expired":
+            what = "failure" if item.kind == "failure" else "slow run"
+            parts.append(f"The {what} of {one_line(item.task, 100)} is over.")
         elif item.task and about_baseline(item):
             parts.append(f"The cause was {one_line(item.task, 100)}.")
-        if item.finished_at is None and item.blocking_task and _in_trouble(item):
+        if item.finished_at is None and item.blocking_task and _in_trouble(item) and item.state != "expired":
             parts.append(f"Now waiting for {one_line(item.blocking_task, 100)}.")
         return " ".join(parts)
 
     def _row(self, item: Item) -> str:
         task = culprit(item)
         other_cause = about_baseline(item) and not is_over(item) and task and task != self._task()
-        return self._say.state(item) + (f"; cause: {one_line(task or '', 100)}" if other_cause else "")
+        # The title has the date that most rows share.
+        state = self._say.state(item, dated=item.business_time != self._worst.business_time)
+        return state + (f"; cause: {one_line(task or '', 100)}" if other_cause else "")
 
     def _notes(self) -> list[str]:
         message, worst, notes = self._message, self._worst, []
         if message.purpose == "test":
             return ["This is a test with made-up names. Nothing is wrong, and nobody needs to act."]
         if message.purpose == "digest":
-            first, last = (
-                self._say.clock(pick(item.ts for item in message.items), zoned=pick is max) for pick in (min, max)
-            )
-            notes.append(f"These were raised between {first} and {last}, and could not be sent or were held back.")
+            first = self._say.clock(min(item.ts for item in message.items), zoned=True)
+            notes.append(f"This sums up what was raised from {first} on.")
         if not self._open:
             return notes
         if message.purpose in ("reminder", "escalation"):
             waited = spoken((self._say.now - min(item.ts for item in self._open)) / SECOND)
             last_one = message.purpose == "reminder" and message.number == message.most
             notes.append(f"Nobody has acknowledged this for {waited}." + (" This is the last reminder." * last_one))
+        if not about_baseline(worst) and len(worst.message) > _SEEN_IN_TITLE:
+            notes.append(one_line(worst.message, 2000))
         if len(worst.remaining) > 1:
-            notes.append(f"Still to run for {one_line(worst.source, 100)}: {_path(worst.remaining)}")
+            notes.append(f"Still to run for {one_line(worst.source, 100)}: {_first_of(worst.remaining)}")
         if len(self._subjects) == 1 and worst.attributes:
             values = list(worst.attributes.items())[:_MOST_ATTRIBUTES]
             notes.append(", ".join(one_line(f"{name} = {_shown(value)}", 80) for name, value in values))
@@ -217,6 +234,8 @@ def _in_trouble(item: Item) -> bool:
 
 
 def _standing(item: Item) -> str:
+    if item.state == "expired" and item.finished_at is None:
+        return "are no longer followed"
     if item.finished_at is not None:
         return "finished late" if is_late(item) else "finished on time"
     if is_late(item) or item.status == "breached":
@@ -230,10 +249,8 @@ def _agreeing(standing: str, count: int) -> str:
     return standing.replace("are ", "is ") if count == 1 else standing
 
 
-def _path(tasks: Sequence[str]) -> str:
-    if len(tasks) > _MOST_STEPS:
-        tasks = [*tasks[: _MOST_STEPS - 2], f"({len(tasks) - _MOST_STEPS + 1:,} more)", tasks[-1]]
-    return " → ".join(one_line(task, 100) for task in tasks)
+def _first_of(tasks: Sequence[str]) -> str:
+    return ", ".join(one_line(task, 100) for task in tasks[:_MOST_STEPS]) + " and more" * (len(tasks) > _MOST_STEPS)
 
 
 def _shown(value: object) -> str:
