@@ -110,3 +110,12 @@ def test_a_report_goes_out_once(desk):
     assert [path.exists() for path in desk.messages[0].files] == [True] * 3
     desk.pipeline.advance("02:10", start="-5d 00:00")
     assert desk.send("02:10") == []
+
+
+def test_remaining_tasks_read_a_business_date_in_the_baselines_zone(desk):
+    desk.configure(baseline(keys='commit = "18:00"\ntimezone = "Asia/Tokyo"'))
+    desk.step("-1d 21:00")
+    desk.pipeline.run("extract", "01:00", "02:00")
+    desk.pipeline.run("publish", "02:00", "02:10", "failed", log_url="today")
+    assert desk.step("02:10") == [ALERT]
+    assert [(item.remaining, item.log_url) for item in desk.messages[0].items] == [(("publish",), "today")]

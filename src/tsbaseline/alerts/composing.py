@@ -172,8 +172,8 @@ class Composer:
                     part = _Part(topic, telling, told, topic.settled_at(self._hold))
                     (due.recoveries if settled else due.held).append(part)
             elif not over and self._reminder_is_due(topic, telling):
-                if events := self._audible(topic.among(telling.told or telling.meant[:1]), channel):
-                    due.reminders.append(_Part(topic, telling, events, self._now))
+                events = self._audible(topic.among(telling.told or telling.meant[:1]), channel)
+                due.reminders += [_Part(topic, telling, events, self._now)] * bool(events)
         return due
 
     def _reminder_is_due(self, topic: Topic, telling: Telling) -> bool:

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from tsbaseline.alerts.rows import fetched, listed, plain
+from tsbaseline.alerts.remaining import remaining_tasks
+from tsbaseline.alerts.rows import fetched, plain
 from tsbaseline.alerts.topics import BASELINE_KINDS, CUTOFF_KINDS, Event
 from tsbaseline.channels.message import Item
 from tsbaseline.config.settings import Settings
 from tsbaseline.schedule.instants import DAY, HOUR, NEVER, Instant, to_datetime
 from tsbaseline.store import Range, Store
-from tsbaseline.store.sqltext import identifier, literal, timestamp
-from tsbaseline.store.tables import BASELINE_STATUS, CUTOFF_STATUS, MONITORING_POINTS, TASK_RUNS, TEXT, TIME
+from tsbaseline.store.sqltext import identifier, literal
+from tsbaseline.store.tables import BASELINE_STATUS, CUTOFF_STATUS, TASK_RUNS
 
 _Instance = tuple[str, Instant | None]
-_MOST_REMAINING = 50
 # How far back a task's runs are searched for its owner: a monthly task has one in there.
 _RUNS_SEARCHED = 35 * DAY
 # A business date is stored as one zone's midnight, and read as another's.
@@ -116,39 +116,10 @@ class Facts:
         return next((run.log_url for run in near), None)
 
     def _fetch_remaining(self, instances: set[_Instance]) -> None:
-        if not (wanted := instances - self._remaining.keys()):
-            return
-        store, span, settings = self._store, _span(wanted), self._settings
-        zones = {name: each.business_timezone or each.timezone for name, each in settings.baselines.items()}
-        rows = [
-            {"baseline": name, "business_time": time, "zone": zones.get(name) or settings.timezone}
-            for name, time in wanted
-        ]
-        columns = ["baseline", "business_time", "task", "task_business_time", "latest_start_commit"]
-        points = store.scan(MONITORING_POINTS.name, span, columns=columns)
-        first, last = store.row(
-            f"SELECT epoch_us(min(task_business_time)), epoch_us(max(task_business_time)) FROM {points}"
-        )
-        self._remaining |= dict.fromkeys(wanted, ())
-        if first is None:
-            return
-        columns = ["task", "business_time", "business_date", "status", "shard", "attempt", "started_at", "ended_at"]
-        runs = store.scan(TASK_RUNS.name, Range("business_time", first - DAY, last + DAY), columns=columns)
-        # As for the estimate, the newest run and attempt decide, and shards are done when all are.
-        query = f"""WITH done AS (
-                SELECT task, business_time AS due, any_value(business_date) AS due_on FROM (
-                    FROM {runs} WHERE status NOT IN ('cancelled', 'cleared') QUALIFY row_number() OVER (
-                        PARTITION BY task, business_time, shard ORDER BY started_at DESC NULLS LAST, attempt DESC) = 1
-                ) GROUP BY ALL
-                HAVING bool_and(status IN ('success', 'skipped') AND coalesce(ended_at <= {timestamp(self._now)}, true))
-            )
-            SELECT baseline, epoch_us(business_time), arg_min(p.task, (latest_start_commit, p.task), {_MOST_REMAINING})
-            FROM (
-                FROM {points} p ANTI JOIN done ON (p.task, task_business_time) = (done.task, due)
-            ) p JOIN ({listed(rows, {"baseline": TEXT, "business_time": TIME, "zone": TEXT})}) USING (baseline, business_time)
-            ANTI JOIN done ON p.task = done.task AND timezone(zone, task_business_time)::DATE = due_on
-            GROUP BY ALL"""
-        self._remaining |= {(name, time): tuple(tasks) for name, time, tasks in store.db.execute(query).fetchall()}
+        if wanted := instances - self._remaining.keys():
+            self._remaining |= dict.fromkeys(wanted, ())
+            names = {name for name, _ in wanted}
+            self._remaining |= remaining_tasks(self._store, self._settings, names, _span(wanted), self._now)
 
     def _link(self, event: Event) -> str:
         server = self._settings.server

@@ -148,7 +148,7 @@ class Ledger:
         marks |= {page: topics or None for page, topics in pages.items()} | {"head": asdict(self.head)}
         with store.atomic():
             append(store, DELIVERIES, self._log)
-            store.set_marks({self._prefix + name: value for name, value in _copy(marks).items()})
+            store.set_marks({self._prefix + name: value for name, value in marks.items()})
         self._saved_head = marks["head"]
         self._changed_pages, self._changed_letters, self._log, self._room = set(), set(), [], 0
 

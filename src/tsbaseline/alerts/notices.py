@@ -37,10 +37,12 @@ def end_notice(store: Store, kind: str, now: Instant, *, worker: str | None = No
     if (raised := store.mark(mark)) is None:
         return
     events = store.scan(EVENTS.name, Range("ts", raised["ts"]), columns=list(EVENTS.columns))
+    # An end at its very start would read as a withdrawal.
+    end = timestamp(max(now, raised["ts"] + 1))
     with store.atomic():
         store.write(
             EVENTS.name,
-            f"""SELECT * REPLACE ('recovered' AS state, greatest(ts + INTERVAL 1 MICROSECOND, {timestamp(now)}) AS recovered_at)
+            f"""SELECT * REPLACE ('recovered' AS state, {end} AS recovered_at)
             FROM {events} WHERE source = {literal(source)} AND kind = {literal(kind)} AND recovered_at IS NULL""",
         )
         store.set_marks({mark: None})

@@ -76,8 +76,8 @@ class Outbox:
             self._note_finishes(ledger, facts, now)
             composer = Composer(settings, ledger, self._muting(store, settings, now), now)
             composer.tidy()
-            for letter in [each for each in ledger.letters.values() if each.channel not in settings.channels]:
-                settle(ledger, letter, "given_up", now, error="the channel is no longer configured")
+            for orphan in [each for each in ledger.letters.values() if each.channel not in settings.channels]:
+                settle(ledger, orphan, "given_up", now, error="the channel is no longer configured")
             free = [name for name in settings.channels if self._is_free(name, busy, ledger, composer, now)]
             letters = [letter for name in free if (letter := _next_letter(ledger, composer, name))]
             messages = [_message(letter, facts, now) for letter in letters]
@@ -146,10 +146,10 @@ def _next_letter(ledger: Ledger, composer: Composer, channel: str) -> Letter | N
     letters = [each for each in ledger.letters.values() if each.channel == channel]
     letters = [each for each in letters if composer.has_come(parked.get(each.key, -NEVER))]
     stuck = [each for each in letters if each.report is None and each.key not in parked]
-    if not stuck or (len(stuck) == 1 and attempts.get(stuck[0].key, 0) >= _TRIES_BEFORE_PASSING):
-        if letter := composer.next_letter(channel, set(stuck[0].topics) if stuck else ()):
-            ledger.post(letter)
-            return letter
+    may_pass = not stuck or (len(stuck) == 1 and attempts.get(stuck[0].key, 0) >= _TRIES_BEFORE_PASSING)
+    if may_pass and (letter := composer.next_letter(channel, set(stuck[0].topics) if stuck else ())):
+        ledger.post(letter)
+        return letter
     return min(letters, key=lambda each: (attempts.get(each.key, 0), bool(each.report), each.written_at), default=None)
 
 

@@ -23,7 +23,8 @@ def deliver(store: Store, settings: Settings, now: Instant) -> list[str]:
         return []
     from tsbaseline.channels.courier import Courier
 
-    answered, notes = threading.Semaphore(0), []
+    answered = threading.Semaphore(0)
+    notes: list[str] = []
     courier = Courier(answered.release)
     try:
         while messages or courier.busy():

@@ -144,12 +144,17 @@ class Topic:
             telling.meant = [each for each in telling.meant if each in self.events]
 
     def to_json(self) -> dict[str, Any]:
+        """It shares nothing with the topic that can change."""
         events = [list(vars(each).values()) for each in self.events.values()]
-        return vars(self) | {"events": events, "tellings": {name: vars(each) for name, each in self.tellings.items()}}
+        tellings = {
+            name: [each.meant[:], each.waiting[:], each.told[:], *list(vars(each).values())[3:]]
+            for name, each in self.tellings.items()
+        }
+        return vars(self) | {"events": events, "tellings": tellings, "escalations": dict(self.escalations)}
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> "Topic":
         topic = cls(**value)
         topic.events = {each[0]: Event(*each) for each in value["events"]}
-        topic.tellings = {name: Telling(**each) for name, each in value["tellings"].items()}
+        topic.tellings = {name: Telling(*each) for name, each in value["tellings"].items()}
         return topic

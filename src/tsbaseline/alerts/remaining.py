@@ -1,0 +1,53 @@
+"""The watched tasks that an instance still waits for."""
+
+from collections.abc import Collection
+
+from tsbaseline.config.settings import Settings
+from tsbaseline.schedule.instants import DAY, Instant
+from tsbaseline.store import Range, Store
+from tsbaseline.store.sqltext import literal, timestamp
+from tsbaseline.store.tables import MONITORING_POINTS, TASK_RUNS
+
+_MOST = 50
+
+
+def remaining_tasks(
+    store: Store, settings: Settings, baselines: Collection[str], business_times: Range, now: Instant
+) -> dict[tuple[str, Instant | None], tuple[str, ...]]:
+    """For each instance, the first of them in the order of their latest starts."""
+    columns = ["baseline", "business_time", "task", "task_business_time", "latest_start_commit"]
+    points = store.scan(MONITORING_POINTS.name, business_times, columns=columns)
+    first, last = store.row(
+        f"SELECT epoch_us(min(task_business_time)), epoch_us(max(task_business_time)) FROM {points}"
+    )
+    if first is None:
+        return {}
+    zones = {name: _zone_of(settings, name) for name in baselines}
+    # A business date is stored as midnight in the configured zone, and each baseline reads it in its own.
+    margin = DAY * any(zone != settings.timezone for zone in zones.values())
+    columns = ["task", "business_time", "business_date", "status", "shard", "attempt", "started_at", "ended_at"]
+    runs = store.scan(TASK_RUNS.name, Range("business_time", first - margin, last + margin + 1), columns=columns)
+    # As for the estimate, the newest run decides, and shards are done when all are.
+    is_done = f"status IN ('success', 'skipped') AND coalesce(ended_at <= {timestamp(now)}, true)"
+    began = "coalesce(epoch_us(started_at), epoch_us(ended_at), 1::BIGINT << 61) + attempt"
+    done = f"""SELECT task, business_time, business_date FROM (
+            SELECT task, business_time, any_value(business_date) AS business_date, arg_max({is_done}, {began}) AS done
+            FROM {runs} WHERE status NOT IN ('cancelled', 'cleared') GROUP BY task, business_time, shard
+        ) GROUP BY task, business_time, business_date HAVING bool_and(done)"""
+    found: dict[tuple[str, Instant | None], tuple[str, ...]] = {}
+    for zone in set(zones.values()):
+        due = "business_time"
+        if zone != settings.timezone:
+            due = f"coalesce(timezone({literal(zone)}, business_date::TIMESTAMP), business_time)"
+        names = ", ".join(literal(name) for name, each in zones.items() if each == zone)
+        query = f"""SELECT baseline, epoch_us(business_time), arg_min(task, latest_start_commit, {_MOST})
+            FROM {points} ANTI JOIN (SELECT task, {due} AS task_business_time FROM ({done}))
+                USING (task, task_business_time)
+            WHERE baseline IN ({names}) GROUP BY baseline, business_time"""
+        found |= {(name, time): tuple(tasks) for name, time, tasks in store.db.execute(query).fetchall()}
+    return found
+
+
+def _zone_of(settings: Settings, name: str) -> str:
+    baseline = settings.baselines.get(name)
+    return (baseline and (baseline.business_timezone or baseline.timezone)) or settings.timezone
