@@ -195,7 +195,7 @@ def test_idle_connections_make_room_and_stalled_ones_are_closed(serve):
 
 def test_a_client_that_stops_reading_loses_its_slot(serve):
     api = serve('[server]\nsql_concurrency = 1\nclient_timeout = "300ms"')
-    body = json.dumps({"query": "SELECT repeat('x', 30000000)"})
+    body = json.dumps({"query": "SELECT repeat('x', 12000000)"})
     with connect(api) as stalled:
         stalled.sendall(
             f"POST /api/v1/sql HTTP/1.1\r\nAuthorization: Bearer {api.token}\r\nContent-Type: application/json\r\n"

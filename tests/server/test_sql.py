@@ -114,6 +114,9 @@ def test_accept_chooses_the_format(serve):
     assert post("application/json;q=0.5, text/csv").text == "t,text\n2026-03-01T09:00:00+01:00,'=1+1\n"
     assert pl.read_ipc_stream(post(ARROW).content)["text"].to_list() == ["=1+1"]
     assert pl.read_ipc_stream(post(ARROW, "SELECT task FROM task_runs").content).shape == (0, 1)
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    assert client.post("/api/v1/sql", content='{"query": "SELECT 1 AS a"}', headers=form).json() == [{"a": 1}]
+    assert client.post("/api/v1/sql", content=r"""{"query": "SELECT '\ud800'"}""").status_code == 400
     assert post("text/html").status_code == 406
     late_fault = post("text/csv", "SELECT if(range = 99999, error('late'), 1) FROM range(100000)")
     assert (late_fault.status_code, "late" in late_fault.json()["error"]) == (400, True)

@@ -1,6 +1,7 @@
 """Bounds that uvicorn lacks: on the number of connections, on headers, and on clients that stop sending or reading."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from typing import cast
 
@@ -30,7 +31,7 @@ class BoundedConnection(HttpToolsProtocol):
         self._timer = self.loop.call_later(self._patience_s, self._review)
         if len(self.connections) > self.limits().max_connections:
             self._make_room()
-        self._idle_since = self.loop.time()
+        self._idle_since = time.monotonic()
 
     def _make_room(self) -> None:
         """An idle connection gives way, or those that never send a request could keep everyone else out."""
@@ -68,7 +69,7 @@ class BoundedConnection(HttpToolsProtocol):
 
     def on_response_complete(self) -> None:
         if not self.pipeline:
-            self._idle_since = self.loop.time()
+            self._idle_since = time.monotonic()
         super().on_response_complete()
 
     def resume_writing(self) -> None:
@@ -77,7 +78,7 @@ class BoundedConnection(HttpToolsProtocol):
 
     def _review(self) -> None:
         before, self._unsent = self._unsent, self.transport.get_write_buffer_size()
-        idle_s = 0 if self._unsent or self._idle_since is None else self.loop.time() - self._idle_since
+        idle_s = 0 if self._unsent or self._idle_since is None else time.monotonic() - self._idle_since
         if 0 < before <= self._unsent or idle_s >= self._patience_s:
             self.transport.abort()
         else:

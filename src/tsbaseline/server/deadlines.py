@@ -156,7 +156,7 @@ def list_cutoffs(service: Running, at: At) -> list[Row]:
         return cutoff_rows(store, service.settings, at)
 
 
-@router.get("/analyses", response_model=list[Analysis])
+@router.get("/analyses", response_model=list[Analysis])  # type: ignore[valid-type]
 def list_analyses(service: Running) -> list[Row]:
     """Each analysis with its state, last error and output table."""
     with service.reading() as store:

@@ -53,15 +53,15 @@ async def whoami(caller: Annotated[Caller, Depends(any_caller)]) -> Caller:
 @dataclass(frozen=True)
 class _Metrics:
     health: Health
-    channels: list[str]
     instances: list[Row]
 
     def collect(self) -> Iterator[Metric]:
         yield from self._of_baselines()
-        health, reached = self.health, self.health.evaluated_until
+        health = self.health
+        reached = health.evaluated_until.timestamp() if health.evaluated_until else None
         for name, meaning, value in (
             ("engine_lag_seconds", "How long the oldest work has waited", health.lag_s),
-            ("evaluated_until_timestamp_seconds", "How far the engine has come", reached and reached.timestamp()),
+            ("evaluated_until_timestamp_seconds", "How far the engine has come", reached),
             ("healthy", "1 if the service has no problem", health.ok),
             ("config_error", "1 if the configuration file was refused", bool(health.config_error)),
         ):
@@ -69,8 +69,7 @@ class _Metrics:
         yield CounterMetricFamily("tsbaseline_engine_steps", "Steps of the engine", value=health.steps)
         yield CounterMetricFamily("tsbaseline_engine_errors", "Steps that failed", value=health.step_errors)
         failures = CounterMetricFamily("tsbaseline_delivery_failures", "Failed attempts to send", labels=["channel"])
-        # From 0, or `increase` would miss a channel's first failure.
-        for channel, count in (dict.fromkeys(self.channels, 0) | health.channel_failures).items():
+        for channel, count in health.channel_failures.items():
             failures.add_metric([channel], count)
         yield failures
 
@@ -100,7 +99,7 @@ def get_metrics(service: Running) -> Response:
     settings = service.settings
     with service.reading() as store:
         instances = fetched(store, overview_query(store, settings.baselines, service.now()))
-    text = generate_latest(_Metrics(service.health(), list(settings.channels), instances))
+    text = generate_latest(_Metrics(service.health(), instances))
     return Response(text, media_type="text/plain; version=0.0.4")
 
 

@@ -10,16 +10,16 @@ from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, model_validat
 from tsbaseline.alerts import actions
 from tsbaseline.config.fields import PositiveSpan
 from tsbaseline.schedule.instants import Instant, parse_instant, to_datetime
-from tsbaseline.server.auth import Admin
+from tsbaseline.server.auth import Admin, may_admin
 from tsbaseline.server.parameters import (
-    Page,
     Paged,
     Row,
     Running,
-    admin_routes,
     instant,
+    json_routes,
     known,
     matching,
+    page_of,
     reading_routes,
     row_model,
 )
@@ -31,7 +31,7 @@ from tsbaseline.tracking import extensions
 from tsbaseline.tracking.inspection import definition_named
 
 router = APIRouter()
-_reads, _changes = reading_routes("On call"), admin_routes("On call")
+_reads, _changes = reading_routes("On call"), json_routes("On call", may_admin)
 
 Event = row_model("Event", EVENTS, acknowledged_at=datetime, acknowledged_by=str, acknowledged_why=str)
 Delivery = row_model("Delivery", DELIVERIES)
@@ -92,7 +92,7 @@ class NewExtension(Reason):
     business_time: str | None = Field(default=None, description="By default that of the present instance")
 
 
-@_reads.get("/events", response_model=Page[Event])
+@_reads.get("/events", response_model=page_of(Event))
 def list_events(
     service: Running,
     page: Paged,
@@ -140,7 +140,7 @@ def acknowledge(service: Running, caller: Admin, given: NewAcknowledgement) -> A
 
 def _shown(service: Service, silence: actions.Silence) -> Silence:
     times = {key: to_datetime(getattr(silence, key), service.settings.zone) for key in ("starts_at", "ends_at")}
-    return Silence(**asdict(silence) | times)
+    return Silence.model_validate(asdict(silence) | times)
 
 
 @_reads.get("/silences")
@@ -170,7 +170,7 @@ def lift_silence(service: Running, caller: Admin, id: str, why: str | None = Non
         return _shown(service, actions.unsilence(store, id, who=caller.name, why=why, now=now))
 
 
-@_reads.get("/extensions", response_model=Page[ExtensionRow])
+@_reads.get("/extensions", response_model=page_of(ExtensionRow))
 def list_extensions(service: Running, page: Paged, baseline: str | None = None) -> Row:
     """The moves of deadlines, newest first."""
     with service.reading() as store:
@@ -194,7 +194,7 @@ def extend_deadline(service: Running, caller: Admin, given: NewExtension) -> ext
         )
 
 
-@_reads.get("/deliveries", response_model=Page[Delivery])
+@_reads.get("/deliveries", response_model=page_of(Delivery))
 def list_deliveries(
     service: Running, page: Paged, channel: str | None = None, status: str | None = None, event: str | None = None
 ) -> Row:

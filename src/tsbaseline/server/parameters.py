@@ -1,17 +1,19 @@
 """What the routes share: the service, names in paths, times, and pages of rows."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request
+from fastapi.routing import APIRoute
 from pydantic import BaseModel, Field, create_model
 from starlette.convertors import PathConvertor, register_url_convertor
+from starlette.types import Receive, Scope, Send
 
 from tsbaseline.errors import did_you_mean
 from tsbaseline.schedule.instants import Instant, parse_instant, to_datetime
-from tsbaseline.server.auth import may_admin, may_read
+from tsbaseline.server.auth import Caller, may_read
 from tsbaseline.server.sandbox.pool import visible_columns
 from tsbaseline.service import Service
 from tsbaseline.store import Store, Table
@@ -51,8 +53,16 @@ def reading_routes(tag: str, prefix: str = API) -> APIRouter:
     return APIRouter(prefix=prefix, tags=[tag], dependencies=[Depends(may_read), Depends(_reading_slot)])
 
 
-def admin_routes(tag: str) -> APIRouter:
-    return APIRouter(prefix=API, tags=[tag], dependencies=[Depends(may_admin)])
+class _TakingJson(APIRoute):
+    """Whatever the stated type, since `curl -d` calls its body a form."""
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["headers"] = [(b"content-type", b"application/json"), *scope["headers"]]
+        await super().handle(scope, receive, send)
+
+
+def json_routes(tag: str, permission: Callable[[Request], Awaitable[Caller]]) -> APIRouter:
+    return APIRouter(prefix=API, tags=[tag], dependencies=[Depends(permission)], route_class=_TakingJson)
 
 
 def instant(service: Service, text: str | None) -> Instant | None:
@@ -87,6 +97,11 @@ def row_model(name: str, table: Table, **more: type) -> Any:
 class Page(BaseModel, Generic[Item]):
     items: list[Item]
     next: str | None = Field(description="The path and query of the next page; null on the last")
+
+
+def page_of(model: Any) -> Any:
+    """For a model that is made at run time."""
+    return Page[model]
 
 
 @dataclass(frozen=True)

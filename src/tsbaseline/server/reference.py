@@ -1,10 +1,11 @@
 """The OpenAPI description, and a page that shows it without scripts or anything fetched."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, FastAPI, Request, Response
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader
 
 from tsbaseline.server.failures import Failure
@@ -31,13 +32,23 @@ def _description(app: FastAPI) -> dict[str, Any]:
     return description
 
 
+def _rendered(app: FastAPI) -> tuple[str, str]:
+    """Made once, since anybody may ask for them."""
+    if not hasattr(app.state, "reference"):
+        templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
+        description = _description(app)
+        page = templates.get_template("reference.html.jinja").render(description)
+        app.state.reference = json.dumps(description), page
+    texts: tuple[str, str] = app.state.reference
+    return texts
+
+
 @router.get("/openapi.json")
 def get_description(request: Request) -> Response:
-    return JSONResponse(_description(request.app))
+    return Response(_rendered(request.app)[0], media_type="application/json")
 
 
 @router.get("/docs")
 def get_page(request: Request) -> Response:
-    templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
-    page = templates.get_template("reference.html.jinja").render(_description(request.app))
-    return HTMLResponse(page, headers={"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"})
+    policy = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
+    return HTMLResponse(_rendered(request.app)[1], headers=policy)

@@ -4,12 +4,12 @@ import asyncio
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, HTTPException, Request, Response
+from fastapi import APIRouter, Header, HTTPException, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.types import Receive, Scope, Send
 
 from tsbaseline.server.auth import may_read
-from tsbaseline.server.parameters import API, Running, known, reading_routes
+from tsbaseline.server.parameters import Running, json_routes, known, reading_routes
 from tsbaseline.server.sandbox.pool import visible_columns, visible_tables
 from tsbaseline.server.sandbox.wire import Format
 from tsbaseline.store import Store
@@ -20,14 +20,14 @@ _ARROW = "application/vnd.apache.arrow.stream"
 _MEDIA: dict[Format, str] = {"json": "application/json", "csv": "text/csv", "arrow": _ARROW}
 
 router = APIRouter()
-_queries = APIRouter(prefix=API, tags=["SQL"], dependencies=[Depends(may_read)])
+_queries = json_routes("SQL", may_read)
 _tables = reading_routes("SQL")
 
 
 class Sql(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    query: str = Field(description="One read-only query in DuckDB's dialect")
+    query: str = Field(min_length=1, description="One read-only query in DuckDB's dialect")
 
 
 def _chosen_format(accept: str) -> Format:
