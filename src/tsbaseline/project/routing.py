@@ -4,16 +4,18 @@
 """
 
 import inspect
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
+from tsbaseline.config.loading import DEFAULT_FILE
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import StoreBusy
 from tsbaseline.progress import Progress
-from tsbaseline.project.access import StoreAccess, running_service
+from tsbaseline.project.presence import running_service
 from tsbaseline.schedule.instants import Instant, parse_instant
 
 if TYPE_CHECKING:
@@ -52,11 +54,15 @@ class Verbs:
         self.settings = settings
         self._progress, self._lock_wait_s, self._now = progress, lock_wait_s, clock
         self._looks_for_service = access is None and not settings.store.url.endswith("///:memory:")
-        self._access = access or StoreAccess(settings, lock_wait_s, self._while_waiting)
+        self._access, self._making_access = access, threading.Lock()
+        # The store stays where it is when the working directory changes.
+        self._anchored = settings.model_copy()
+        self._anchored._file = settings.file or settings.folder / DEFAULT_FILE
 
     def close(self) -> None:
         """Discard an in-memory store. A store in a file is closed after every call."""
-        self._access.close()
+        if self._access:
+            self._access.close()
 
     def reading(self) -> AbstractContextManager["Store"]:
         """The store, read-only. Writers wait until the block ends. A running service does not lend its file."""
@@ -68,8 +74,12 @@ class Verbs:
 
     @contextmanager
     def _opened(self, read_only: bool) -> Iterator["Store"]:
+        # Only now, since a call that goes to a service has no use for DuckDB.
+        from tsbaseline.project.access import StoreAccess
         from tsbaseline.store.unfinished import refuse_unfinished
 
+        with self._making_access:
+            self._access = self._access or StoreAccess(self._anchored, self._lock_wait_s, self._while_waiting)
         with self._access.opened(read_only=read_only) as store:
             refuse_unfinished(store)
             yield store
@@ -80,7 +90,7 @@ class Verbs:
         self._progress(label, done, total)
 
     def _service(self) -> dict[str, Any] | None:
-        return running_service(self.settings) if self._looks_for_service else None
+        return running_service(self._anchored) if self._looks_for_service else None
 
     def _instant(self, time: "Time | None") -> Instant:
         return self._now() if time is None else parse_instant(time, self.settings.zone)

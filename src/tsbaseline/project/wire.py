@@ -107,6 +107,9 @@ def _encoded(value: Any, bulk: list[Iterable[bytes]]) -> Any:
         return ["date" if isinstance(value, date) else "time", value.isoformat()]
     if isinstance(value, timedelta):
         return ["timedelta", value.days, value.seconds, value.microseconds]
+    if isinstance(value, Upload):
+        bulk.append(_uploaded(value))
+        return ["file", value.name, value.path.name]
     if isinstance(value, os.PathLike):
         return ["path", os.fspath(value)]
     if isinstance(value, SecretStr):
@@ -114,9 +117,6 @@ def _encoded(value: Any, bulk: list[Iterable[bytes]]) -> Any:
     if isinstance(value, bytes):
         bulk.append(_chunks(io.BytesIO(value)))
         return ["bytes"]
-    if isinstance(value, Upload):
-        bulk.append(_uploaded(value))
-        return ["file", value.name, value.path.name]
     if "polars" in sys.modules and isinstance(value, sys.modules["polars"].DataFrame):
         packed = value.write_ipc(None)
         packed.seek(0)

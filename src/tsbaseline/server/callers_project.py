@@ -14,6 +14,7 @@ from tsbaseline.progress import Progress
 from tsbaseline.project import Project, RunResult
 from tsbaseline.project.access import attach_external
 from tsbaseline.project.copies import copy_to
+from tsbaseline.project.deadline_verbs import ABOUT_A_CHANNEL
 from tsbaseline.project.freshness import written
 from tsbaseline.project.results import Time
 from tsbaseline.project.running import run_until
@@ -97,7 +98,7 @@ class CallersProject(Project):
             now = service.now()
             result = run_until(store, service.settings, now if last is None else last, first, now, self._progress)
         service.settle()
-        failing = [problem for problem in service.health().problems if problem.startswith("Channel ")]
+        failing = [problem for problem in service.health().problems if problem.startswith(ABOUT_A_CHANNEL)]
         return replace(result, notes=notes + result.notes, delivery_failures=failing)
 
     def _bring_settings_in_line(self) -> list[str]:

@@ -8,21 +8,25 @@ import io
 import logging
 import threading
 import time
-from collections.abc import AsyncIterator, Generator
+from collections.abc import AsyncIterator, Callable, Generator
 from contextlib import ExitStack, closing, suppress
+from functools import partial
+from operator import methodcaller
+from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.types import Receive, Scope, Send
 
 from tsbaseline import __version__
+from tsbaseline.config.settings import Settings
 from tsbaseline.errors import StoreError, TsbaselineError
+from tsbaseline.progress import Progress
 from tsbaseline.project.remote import ALIVE, END, ERROR, PROGRESS, VALUE, VERBS_PATH, VERSION_HEADER
 from tsbaseline.project.routing import SERVED
 from tsbaseline.project.wire import Reader, message
 from tsbaseline.server.auth import LOCAL
 from tsbaseline.server.callers_project import CallersProject
-from tsbaseline.service import Service
 
 router = APIRouter()
 
@@ -43,10 +47,15 @@ async def call_verb(verb: str, request: Request) -> Response:
     with ExitStack() as files:
         try:
             call = await asyncio.to_thread(Reader(body, files).read)
+            # Reading to the end leaves the connection to tell only of the caller's leaving.
             await asyncio.to_thread(body.read, 1)
         except (EOFError, ValueError) as error:
             raise HTTPException(400, str(error) or "the call is cut short") from None
-        return _Answer(request.app.state.service, verb, call, files.pop_all())
+        match call:
+            case Settings() as settings, Path() | None as file, Path() as folder, tuple() as args, dict() as options:
+                project = partial(CallersProject, request.app.state.service, settings, file, folder)
+                return _Answer(project, methodcaller(verb, *args, **options), files.pop_all())
+        raise HTTPException(400, "that is not a call")
 
 
 class _Blocking(io.RawIOBase):
@@ -78,11 +87,12 @@ class _Abandoned(TsbaselineError):
 class _Answer(Response):
     """Does the verb on a thread of its own, no faster than the caller reads, and no longer than it listens."""
 
-    def __init__(self, service: Service, verb: str, call: Any, files: ExitStack) -> None:
+    def __init__(
+        self, project: Callable[[Progress], CallersProject], verb: Callable[[CallersProject], Any], files: ExitStack
+    ) -> None:
         super().__init__()
-        settings, file, folder, self._args, self._options = call
-        self._project = CallersProject(service, settings, file, folder, self._progress)
-        self._verb, self._files, self._loop = verb, files, asyncio.get_running_loop()
+        self._project, self._verb, self._files = project(self._progress), verb, files
+        self._loop = asyncio.get_running_loop()
         # Each piece with whether it took up room; None ends the answer.
         self._pieces: asyncio.Queue[tuple[bytes, bool] | None] = asyncio.Queue()
         self._room, self._is_over = threading.Semaphore(_PIECES_AHEAD), False
@@ -90,7 +100,7 @@ class _Answer(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": []})
-        worker = threading.Thread(target=self._work, name=f"verb {self._verb}", daemon=True)
+        worker = threading.Thread(target=self._work, name="verb", daemon=True)
         worker.start()
         gone = asyncio.ensure_future(receive())
         gone.add_done_callback(lambda _: self._pieces.put_nowait(None))
@@ -121,7 +131,7 @@ class _Answer(Response):
         with suppress(_Abandoned):
             try:
                 with self._files:
-                    result = getattr(self._project, self._verb)(*self._args, **self._options)
+                    result = self._verb(self._project)
                     values = result if isinstance(result, Generator) else (each for each in [result])
                     with closing(values):
                         for value in values:
@@ -129,7 +139,7 @@ class _Answer(Response):
                 self._tell(END, None)
             except Exception as error:
                 if not isinstance(error, TsbaselineError | TypeError | OSError) and not self._is_over:
-                    _log.exception("%s failed", self._verb)
+                    _log.exception("a local command failed")
                     error = StoreError(f"the service met an unexpected fault, and has logged it: {error!r}")
                 self._tell(ERROR, error)
             self._put(None)

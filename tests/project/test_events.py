@@ -1,0 +1,71 @@
+"""The commands of whoever is on call."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from tests.project.conftest import CONFIG, NOW, project_in
+from tests.receivers import HttpReceiver
+from tsbaseline import InputError
+from tsbaseline.cli.commands import app
+
+
+@pytest.fixture
+def command(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("LOGNAME", "night-shift")
+    monkeypatch.setattr("tsbaseline.project.verbs._now", lambda: NOW)
+    return lambda *words: CliRunner().invoke(app, words, catch_exceptions=False)
+
+
+@pytest.fixture
+def events(command):
+    return lambda *words: json.loads(command("events", *words, "--format", "json").stdout)
+
+
+def test_an_event_is_found_and_acknowledged_under_the_login_name(command, events):
+    [failure] = events("list", "--kind", "fail*", "--since", "12h", "--state", "new")
+    assert events("list", "--kind", "failure", "--since", "1m") == []
+    assert failure["id"] in command("events", "list").stdout
+    assert events("ack", failure["id"][:6], "--why", "rerunning") == [failure["id"]]
+    [taken] = events("list", "--kind", "failure")
+    assert (taken["acknowledged_by"], taken["acknowledged_why"]) == ("night-shift", "rerunning")
+    assert len(events("list", "--unacknowledged")) == len(events("list", "--limit", "0")) - 1
+    assert "more than these 1" in command("events", "list", "--limit", "1").stderr
+
+
+def test_a_silence_is_made_listed_and_ended(command, events):
+    made = events("silence", "daily", "--from", "2026-03-04T08:00", "--for", "2h", "--who", "ops")
+    assert (made["source"], made["ends_at"], made["who"]) == ("daily", "2026-03-04T10:00:00+01:00", "ops")
+    assert events("silences") == [made]
+    assert events("unsilence", made["id"][:3])["who"] == "night-shift"
+    assert events("silences") == [] and len(events("silences", "--all")) == 1
+    assert "did you mean 'daily'" in command("events", "silence", "dayly", "--for", "1h").stderr
+
+
+def test_an_extension_moves_todays_deadline(command, folder):
+    assert "now due at 2026-03-04 09:45 CET" in command("events", "extend", "daily", "--by", "45m").stdout
+    assert project_in(folder).extend("daily", until="2026-03-04T11:00").commit_at.hour == 11
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [({}, "how long"), ({"duration": "1h", "until": "2027-01-01"}, "how long"), ({"duration": "1"}, "not a duration")],
+)
+def test_a_silence_needs_one_end(folder, options, complaint):
+    with pytest.raises(InputError, match=complaint):
+        project_in(folder).silence("daily", **options)
+
+
+def test_check_sends_a_test_message(command, folder):
+    with HttpReceiver() as hook:
+        (folder / "tsbaseline.toml").write_text(CONFIG + f"[channels.hook]\nwebhook = '{hook.url}'")
+        assert command("check").exit_code == 0 and not hook.requests
+        taken = command("check", "--send", "hook")
+        assert taken.exit_code == 0 and "hook took a test message" in taken.stderr and len(hook.requests) == 1
+        hook.status = 404
+        refused = command("check", "--send", "hook")
+        assert refused.exit_code == 1 and "404" in refused.stderr
+    with pytest.raises(InputError, match="did you mean 'hook'"):
+        command("check", "--send", "hok")
