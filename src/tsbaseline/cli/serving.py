@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -60,8 +61,13 @@ def serve(
             signal.signal(each, stop)
         with (
             listen(service, host or server.host, server.port if port is None else port) as listening,
-            service.announced(listening.url, listening.token),
+            ExitStack() as stack,
         ):
+            try:
+                stack.enter_context(service.announced(listening.url, listening.token))
+            except OSError as error:
+                # A read-only folder or a full disk is no reason to send no alerts.
+                log.warning("Commands will not find this service: %s", error)
             log.info("Listening on %s", listening.url)
             # With a time-out, since a signal that reaches another thread does not end the wait.
             while not stopping.acquire(timeout=1):

@@ -22,6 +22,7 @@ from tsbaseline.store import Store
 from tsbaseline.tracking.overview import evaluated_until
 
 _FURTHEST_AHEAD = 100 * 366 * DAY
+_OUTBOX_MARKS = "outbox:"
 # A service sends these stores' messages. A `run` that it does for a client would send them a second time.
 SERVED: WeakSet[Store] = WeakSet()
 
@@ -36,6 +37,12 @@ def run_until(
     refuse_short_retention(store, settings, now)
     if start is not None:
         refuse_expired_start(store, settings, start, now)
+    # Without channels, now or earlier, a run is spared the import.
+    sends = store not in SERVED and bool(settings.channels or store.marks(_OUTBOX_MARKS))
+    if sends:
+        from tsbaseline import alerts
+
+        alerts.begin(store, settings, now)
     zone, mark = settings.zone, rehearsal_mark(settings)
     notes, rehearsal = drop_late_rows(store, settings, now), store.mark(mark)
     if until > now:
@@ -50,6 +57,8 @@ def run_until(
     if start is None and reached is not None and reached > until + MINUTE:
         notes.append(_already_further(until, reached, zone))
     outcome = advance(store, settings, until, start=start, progress=progress)
+    if sends:
+        notes += alerts.deliver(store, settings, now)
     # A rehearsal is taken back, and then needs the rows from before it.
     if store.mark(mark) is None:
         note_reached(store, settings, until, outcome.failures)

@@ -14,6 +14,8 @@ from tsbaseline.schedule.instants import DAY, MINUTE, NEVER, Instant
 TOLERANCE = 2 * MINUTE
 _REMEMBERED_FOR = 30 * DAY
 _MOST_LEAPS = 8
+# The start of 2020. A machine whose clock has lost its battery starts up before then.
+_EARLIEST_TRUE_TIME = 18_262 * DAY
 
 Leap = list[Instant]
 
@@ -48,7 +50,9 @@ def with_leap(leaps: list[Leap], start: Instant, end: Instant) -> list[Leap]:
 
 def undoes_a_leap(leaps: list[Leap], reached: Instant, clock: Instant) -> bool:
     back = reached - clock
-    return back > TOLERANCE and any(
+    if back <= TOLERANCE or clock < _EARLIEST_TRUE_TIME:
+        return False
+    return any(
         (back > DAY and reached - end < _REMEMBERED_FOR)
         if start == -NEVER
         else (clock >= start - TOLERANCE and 2 * back >= end - start)

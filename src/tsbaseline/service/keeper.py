@@ -34,7 +34,7 @@ class Keeper:
         self._folder, self._in_file = settings.folder, store_file(settings) is not None
         self._store: Store | None = None
         self._held = ExitStack()
-        self._stopped = True
+        self._stopped, self._in_use = True, False
         # Guards what follows, which readers use without the turn.
         self._readers = threading.Condition()
         self._root: duckdb.DuckDBPyConnection | None = None
@@ -94,11 +94,11 @@ class Keeper:
                 self.open(wait_s=0)
                 log.info("The store is open again.")
             assert self._store
-            store = self._store
+            store, outermost, self._in_use = self._store, not self._in_use, True
             try:
                 yield store
             except Exception as error:
-                if self.turn.depth == 1 and self._is_broken(store, error):
+                if outermost and self._is_broken(store, error):
                     log.error("The store will be opened again after: %s", error)
                     self._let_go()
                 elif not isinstance(error, duckdb.IOException | duckdb.FatalException):
@@ -106,6 +106,8 @@ class Keeper:
                 if isinstance(error, TsbaselineError):
                     raise
                 raise StoreError(f"cannot write the store: {error}") from error
+            finally:
+                self._in_use = not outermost
 
     def _is_broken(self, store: Store, error: Exception) -> bool:
         if self.on_server:

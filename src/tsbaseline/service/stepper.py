@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable
 
 from tsbaseline import engine
-from tsbaseline.alerts.ledger import prefix_of
 from tsbaseline.config.settings import Settings
 from tsbaseline.progress import no_progress
 from tsbaseline.project.expiry import drop_late_rows, retention_problems
@@ -13,9 +12,9 @@ from tsbaseline.project.running import apply_retention, end_rehearsal, reached_b
 from tsbaseline.project.workers import note_reached
 from tsbaseline.schedule.instants import HOUR, MINUTE, NEVER, Instant
 from tsbaseline.service.clock import TOLERANCE, Leap, SteadyClock, undoes_a_leap, with_leap
-from tsbaseline.store import Range, Store, tables
+from tsbaseline.service.leaps import undo_leap
+from tsbaseline.store import Store, tables
 from tsbaseline.store.snapshots import trim
-from tsbaseline.store.sqltext import timestamp
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +52,9 @@ class Stepper:
         known = [time for time in (mark.get("reached"), evaluated) if time is not None]
         self.reached, self._leaps = max(known, default=None), mark.get("leaps", [])
         self._expired_until = mark.get("expired_until")
+        if evaluated is not None and evaluated - (served := mark.get("reached", -NEVER)) > HOUR:
+            # `run` has been at work, and its clock may have been the wrong one.
+            self._leaps = with_leap(self._leaps, served, evaluated)
         if self.reached is not None:
             self._clock.set(self.reached)
 
@@ -90,7 +92,8 @@ class Stepper:
             self.retention_error = "\n".join(retention_problems(store, settings, now)) or None
             self._checked_at = now
         # Deleting cannot be taken back, so it does not leap with a clock that may be wrong.
-        until = now if self._expired_until is None else min(now, self._expired_until + self._stride(settings))
+        stride = max(_RETENTION_STRIDE, 2 * settings.tick.about)
+        until = now if self._expired_until is None else min(now, self._expired_until + stride)
         note_reached(store, settings, now, self.failures)
         if not self.retention_error:
             apply_retention(store, settings, until, self.failures)
@@ -98,42 +101,19 @@ class Stepper:
         self._save(store, settings, now)
         trim(store)
 
-    def _stride(self, settings: Settings) -> int:
-        return max(_RETENTION_STRIDE, 2 * settings.tick.about)
-
     def _save(self, store: Store, settings: Settings, reached: Instant) -> None:
         mark = {"reached": reached, "leaps": self._leaps, "expired_until": self._expired_until}
         store.set_marks({_mark(settings): mark})
 
     def _undo_leap(self, store: Store, settings: Settings) -> None:
-        """What was evaluated under the wrong clock becomes a rehearsal, which the step then takes back."""
         now, wrong = self._clock.read(), self._clock.now()
         log.warning("The clock has come back from %s.", written(wrong, settings.zone))
-        ahead = Range("recorded_at", now + 1, wrong + TOLERANCE)
+        leaps = [leap for leap in self._leaps if leap[1] <= now]
         with store.atomic():
-            # Runs that were stamped with the wrong time would stay unseen until it came.
-            runs = tables.TASK_RUNS
-            rows = store.scan(runs.name, ahead, columns=list(store.tables[runs.name].columns))
-            store.write(runs.name, f"SELECT * REPLACE ({timestamp(now)} AS recorded_at) FROM {rows}")
-            _take_back_reports(store, settings, now)
-            store.set_marks({rehearsal_mark(settings): now})
-            leaps = [leap for leap in self._leaps if leap[1] <= now]
+            undo_leap(store, settings, now, wrong + TOLERANCE)
             store.set_marks({_mark(settings): {"reached": now, "leaps": leaps, "expired_until": None}})
         self._clock.set(now)
         self.reached, self._leaps, self._expired_until, self._kept_up_at = now, leaps, None, -NEVER
-
-
-def _take_back_reports(store: Store, settings: Settings, now: Instant) -> None:
-    """They were written and sent as if their periods were over, and would stand in for the real ones."""
-    if settings.runs("reports") and settings.reports:
-        from tsbaseline.reports import rewind_reports
-
-        rewind_reports(store, settings, now)
-        store.remove(tables.REPORTS.name, Range("ts", now + 1))
-        name = prefix_of(settings) + "head"
-        if head := store.mark(name):
-            reported = {report: min(due, now) for report, due in head["reported"].items()}
-            store.set_marks({name: head | {"reported": reported, "revision": f"taken back at {now}"}})
 
 
 def _mark(settings: Settings) -> str:

@@ -16,7 +16,7 @@ class Turn:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._line: deque[int] = deque()
-        self.depth = 0
+        self._depth = 0
 
     def __enter__(self) -> None:
         me = threading.get_ident()
@@ -29,12 +29,12 @@ class Turn:
                     self._line.remove(me)
                     self._changed.notify_all()
                     raise
-            self.depth += 1
+            self._depth += 1
 
     def __exit__(self, *_: object) -> None:
         with self._changed:
-            self.depth -= 1
-            if not self.depth:
+            self._depth -= 1
+            if not self._depth:
                 self._line.popleft()
                 self._changed.notify_all()
 

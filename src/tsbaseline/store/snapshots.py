@@ -14,7 +14,9 @@ from tsbaseline.store.store import Store
 if TYPE_CHECKING:
     from tsbaseline.store.tdengine.backend import TDengineBackend
 
-_BEGIN = "BEGIN TRANSACTION READ ONLY"
+# Checks bind users' SQL, note its mistakes and go on.
+_BEGIN = """BEGIN TRANSACTION READ ONLY;
+    SET current_transaction_invalidation_policy = 'SYNTACTIC_ERRORS_DO_NOT_INVALIDATE'"""
 _MOST_MIRRORED_ROWS = 1_000_000
 
 
