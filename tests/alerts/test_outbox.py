@@ -109,7 +109,7 @@ def test_a_withdrawn_event_is_closed_only_where_it_was_told(desk, how):
     else:
         desk.event("told", "07:00", "07:00", _partition="2", **ANALYSIS)
     assert desk.send("07:15") == [RECOVERY]
-    assert [(item.state, item.message) for item in desk.messages[0].items] == [("withdrawn", "Withdrawn: told")]
+    assert [(item.id, item.state) for item in desk.messages[0].items] == [("told", "withdrawn")]
 
 
 def test_an_episode_whose_start_moves_stays_open(desk):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from tsbaseline.alerts.ledger import Ledger, Letter
 from tsbaseline.alerts.reading import key_of
@@ -241,12 +241,12 @@ class Composer:
         self._ledger.touch(part.topic)
 
     def _write(self, channel: str, purpose: Purpose, opened: list[_Part], over: list[_Part]) -> Letter:
-        raised = [replace(event) for part in opened for event in part.events]
-        ended = [replace(event) for part in over for event in part.events]
+        raised = [Event(**vars(event)) for part in opened for event in part.events]
+        ended = [Event(**vars(event)) for part in over for event in part.events]
         if self._settings.channels[channel].alertmanager is None:
             for part in over:
                 last = max(part.topic.events.values(), key=lambda event: event.ts)
-                ended += [replace(last)] * (last.kind == BACK_ON_TRACK)
+                ended += [Event(**vars(last))] * (last.kind == BACK_ON_TRACK)
         number = 1 + max(part.telling.reminded for part in opened) if purpose == "reminder" else 0
         key = key_of(channel, purpose, self._now, sorted(each.id for each in raised + ended))
         for part in opened:

@@ -21,7 +21,6 @@ _Instance = tuple[str, Instant | None]
 _RUNS_SEARCHED = 35 * DAY
 # A business date is stored as one zone's midnight, and read as another's.
 _ZONES_APART = 14 * HOUR
-_ENDINGS = {"withdrawn": "Withdrawn: ", "expired": "Closed unresolved: "}
 _OUTLOOK = ["status", "estimated_finish", "finished_at", "commit_at", "slack_s", "blocking_task"]
 
 
@@ -55,8 +54,9 @@ class Facts:
             rows = self._store.scan(
                 BASELINE_STATUS.name, said, span, columns=["ts", "baseline", "business_time", *_OUTLOOK]
             )
-            query = f"""SELECT {plain(BASELINE_STATUS, ["baseline", "business_time", *_OUTLOOK])} FROM {rows} stored
-                QUALIFY row_number() OVER (PARTITION BY baseline, stored.business_time ORDER BY ts DESC) = 1"""
+            latest = ", ".join(f"arg_max_null({name}, ts) AS {name}" for name in _OUTLOOK)
+            query = f"""SELECT {plain(BASELINE_STATUS, ["baseline", "business_time", *_OUTLOOK])}
+                FROM (SELECT baseline, business_time, {latest} FROM {rows} GROUP BY baseline, business_time)"""
             self._outlooks |= {instance: {} for instance in wanted}
             self._outlooks |= {
                 (row.pop("baseline"), row.pop("business_time")): row for row in fetched(self._store, query)
@@ -142,8 +142,7 @@ class Facts:
             of_baseline = event.kind in BASELINE_KINDS
             known = outlooks if of_baseline else cutoffs if event.kind in CUTOFF_KINDS else {}
             return Item(
-                **{name: getattr(event, name) for name in ("id", "ts", "source", "kind", "severity")},
-                message=_ENDINGS.get(event.ended_as if over else "", "") + event.message,
+                **{name: getattr(event, name) for name in ("id", "ts", "source", "kind", "severity", "message")},
                 **known.get(event.instance, {}),
                 business_time=event.business_time,
                 task=event.task,

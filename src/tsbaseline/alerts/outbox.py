@@ -60,8 +60,8 @@ class Outbox:
 
     def begin(self, store: Store, settings: Settings, now: Instant) -> None:
         """Note what is there already, without taking anything out."""
-        if not _rehearsing(store, settings):
-            with self._opened(store, settings) as ledger:
+        with self._opened(store, settings) as ledger:
+            if not _rehearsing(store, settings):
                 Reading(store, settings, ledger, Facts(store, settings, now), now).catch_up()
 
     def take(self, store: Store, settings: Settings, now: Instant, busy: Collection[str] = ()) -> list[Message]:

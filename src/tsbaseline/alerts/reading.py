@@ -18,6 +18,7 @@ from tsbaseline.store import Range, Store
 from tsbaseline.store.protocol import REMOVED_SEQ, SEQ
 from tsbaseline.store.tables import ACKNOWLEDGEMENTS, EVENTS, REPORTS
 
+_LOOK_BACK = DAY
 _EVENT_COLUMNS = [name for name in Event.__dataclass_fields__ if name in EVENTS.columns]
 
 
@@ -65,16 +66,19 @@ class Reading:
         """Rows without `ts` were removed. One that is `known` was an alert before, so it has only changed."""
         columns = [*_EVENT_COLUMNS, "alert", "recipients", "_partition"]
         changed = self._store.scan(EVENTS.name, Range(SEQ, seq), columns=columns)
-        before = self._store.scan(EVENTS.name, Range(REMOVED_SEQ, seq), columns=["id", "alert", SEQ], removed=True)
-        # Events that wake nobody can still keep a topic open. Those that were over before any began are history.
-        return fetched(
+        replaced = Range(REMOVED_SEQ, seq), Range(SEQ, end=seq)
+        before = self._store.scan(EVENTS.name, *replaced, columns=["id", "ts", "alert"], removed=True)
+        # Events that wake nobody can still keep a topic open. Those that were over long before are history.
+        matters = f"alert OR coalesce(epoch_us(recovered_at), {NEVER}) >= {min(oldest, self._now - _LOOK_BACK)}"
+        rows = fetched(
             self._store,
-            f"""SELECT {plain(EVENTS, columns)}, known FROM {changed} changed
-            FULL JOIN (SELECT id, bool_or(alert) AS known FROM {before} WHERE {SEQ} < {seq} GROUP BY id) USING (id)
-            WHERE alert OR coalesce(epoch_us(changed.recovered_at), {NEVER}) >= least({oldest},
-                (SELECT epoch_us(min(ts)) FROM {changed} WHERE alert))
-            ORDER BY changed.ts, alert DESC, id""",
+            f"""SELECT {plain(EVENTS, columns)}, false AS was FROM {changed} WHERE {matters}
+            UNION ALL BY NAME SELECT id, alert, true AS was FROM {before} WHERE alert OR epoch_us(ts) >= {oldest}""",
         )
+        earlier = {row["id"]: row["alert"] for row in rows if row["was"]}
+        current = [row | {"known": earlier.pop(row["id"], False)} for row in rows if not row["was"]]
+        current.sort(key=lambda row: (row["ts"], not row["alert"], row["id"]))
+        return current + [{"id": name, "ts": None} for name in earlier]
 
     def _events(self, seq: int) -> None:
         ledger = self._ledger

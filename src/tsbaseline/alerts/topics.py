@@ -1,4 +1,7 @@
-"""What can be open or over, such as one instance's lateness, and what each channel has been told of it."""
+"""What can be open or over, such as one instance's lateness, and what each channel has been told of it.
+
+Events and tellings are stored as lists of their fields, so a new field goes last and has a default.
+"""
 
 import json
 from dataclasses import dataclass, field
