@@ -50,8 +50,9 @@ def _bound(host: str, port: int) -> socket.socket:
 def listen(service: Service, host: str, port: int) -> Iterator[Listening]:
     """Port 0 is any free one. Leaving the block answers the requests that are under way."""
     token = secrets.token_urlsafe(32)
+    app = make_app(service, token)
     config = uvicorn.Config(
-        make_app(service, token),
+        app,
         http=BoundedConnection.under(lambda: service.settings.server),
         ws="none",
         lifespan="on",
@@ -77,4 +78,7 @@ def listen(service: Service, host: str, port: int) -> Iterator[Listening]:
             yield Listening(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}", token)
         finally:
             server.should_exit = True
+            thread.join(_DRAIN_S / 2)
+            # A query that is still running then gets a 503, where uvicorn would cancel it with a 500.
+            app.state.sandbox.close()
             thread.join()
