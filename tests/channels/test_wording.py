@@ -1,5 +1,7 @@
 import random
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -41,7 +43,7 @@ def test_the_first_two_lines_say_what_how_much_why_whose_and_where():
             "[FINISHED LATE] revenue for 2026-03-02 finished 12m",
         ),
         (replace(ended(late()), state="expired"), "recovery", "[CLOSED] revenue for 2026-03-02 is still unfinished"),
-        (replace(ended(plain()), state="withdrawn"), "recovery", "[WITHDRAWN] Withdrawn: host_load"),
+        (replace(ended(plain()), state="withdrawn"), "recovery", "[WITHDRAWN] Was raised as: host_load"),
         (CUTOFF, "alert", "[MAJOR] bank missed its cut-off"),
         (ended(CUTOFF, status="late"), "recovery", "[FINISHED LATE] bank came after its cut-off (due 03:00 CET)"),
         (plain(), "alert", "[MAJOR] host_load: mean_cpu > 90, host = db1"),
@@ -58,6 +60,21 @@ def test_fifty_baselines_are_listed_once_each_with_the_worst_first():
     assert "Worst: mart_49 for 2026-03-02 will be 1h 47m late" in lines[0]
     assert lines[1].startswith("Cause: load_orders failed on attempt 3 of 3. Owner: ingest-team.")
     assert [line.split()[1] for line in lines if line.startswith("- ")] == [f"mart_{n:02}" for n in range(49, -1, -1)]
+
+
+def test_a_baseline_at_risk_comes_before_a_safe_one_whatever_their_events():
+    lines = said(message(failure("safe", -90), late("risky", -5, kind="baseline_warning", severity="warning")))
+    assert lines[0].startswith("[MAJOR] 1 baseline is at risk, 1 is affected but on time. Worst: risky")
+
+
+def test_an_ending_tells_of_the_first_cause():
+    later = late(kind="commit_time_missed", id="2", ts=NOW + 15 * MINUTE, task="publish")
+    line = said(message(ended(later), ended(late()), purpose="recovery"))[1]
+    assert line.startswith("The alert ended at 03:20 CET, after 20m. The cause was load_orders.")
+
+
+def test_thousands_of_baselines_end_in_a_count():
+    assert "- and 2,900 more" in said(message(*(late(f"b{number}") for number in range(3000)), cause="load_orders"))
 
 
 def test_short_of_room_names_outlast_details_and_the_cause_outlasts_both():
@@ -136,3 +153,13 @@ def test_a_broken_template_is_refused_by_check_and_loses_no_alert(template, prob
     assert found.startswith("channels.oncall.template: ") and problem in found
     lines = said(message(plain()), template=template)
     assert lines[:-1] == said(message(plain())) and "template failed" in lines[-1]
+
+
+def test_the_manuals_template_and_urls_pass_check():
+    manual = (Path(__file__).parents[2] / "docs" / "channels.md").read_text(encoding="utf-8")
+    [template] = re.findall(r'template = """\n(.*?)"""', manual, re.DOTALL)
+    urls = re.findall(r"\| `(\w+://\S+)` \|", manual)
+    assert len(urls) == 6
+    for url in urls:
+        filled = re.sub(r"[A-Z][A-Z_]+", lambda word: word[0].replace("_", ""), url)
+        assert check_channels(settings_with(url=filled, template=template)) == [], url

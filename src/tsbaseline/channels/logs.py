@@ -17,7 +17,7 @@ _local = threading.local()
 def _diverted(record: logging.LogRecord) -> bool:
     records = getattr(_local, "records", None)
     if records is None:
-        return record.name != "apprise" or record.levelno >= (_apprise_level or logging.root.level)
+        return not record.name.startswith("apprise") or record.levelno >= (_apprise_level or logging.root.level)
     if record.name == "apprise" and len(records) < _MOST_RECORDS:
         records.append(record)
     return False
@@ -26,7 +26,7 @@ def _diverted(record: logging.LogRecord) -> bool:
 # Apprise gives the reason of a failure only in its debug records. Other users of it see what they saw before.
 _apprise_level = logging.getLogger("apprise").level
 logging.getLogger("apprise").setLevel(logging.DEBUG)
-for _name in ("apprise", *_HTTP_LOGGERS):
+for _name in ("apprise", "apprise.xmpp", *_HTTP_LOGGERS):
     logging.getLogger(_name).addFilter(_diverted)
 
 

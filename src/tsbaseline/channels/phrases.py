@@ -117,7 +117,7 @@ class Phrases:
         if item.kind.startswith("cutoff_") and item.status in ("met", "late"):
             how = "met its cut-off" if item.status == "met" else "came after its cut-off"
             return f"{one_line(item.source, 100)} {how}{self.times(item)}"
-        return f"{'Withdrawn' if item.state == 'withdrawn' else 'No longer so'}: {one_line(item.message)}"
+        return f"{'Was raised as' if item.state == 'withdrawn' else 'No longer so'}: {one_line(item.message)}"
 
     def happening(self, item: Item) -> str | None:
         """What the task was doing when the event was raised."""

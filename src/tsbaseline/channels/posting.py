@@ -5,7 +5,6 @@ from contextlib import suppress
 
 import httpx
 
-from tsbaseline import __version__
 from tsbaseline.channels.failures import DeliveryError, network_reason, refusal
 from tsbaseline.channels.logs import diverted_logs
 from tsbaseline.channels.secrets import filled
@@ -26,7 +25,7 @@ class Poster:
             usable = False
         if not usable:
             raise DeliveryError(f"{channel.kind} is not an http:// or https:// URL", permanent=True)
-        headers = httpx.Headers({"User-Agent": f"tsbaseline/{__version__}", "Content-Type": "application/json"})
+        headers = httpx.Headers({"User-Agent": "tsbaseline", "Content-Type": "application/json"})
         for name, value in channel.headers.items():
             if not re.fullmatch(r"[ -~]*", text := filled(value).strip()):
                 raise DeliveryError(f"the header {name} must be one line of ASCII text", permanent=True)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from tsbaseline.channels.message import Item, Message
 from tsbaseline.channels.phrases import (
@@ -94,10 +95,9 @@ class _Events:
     def __init__(self, message: Message, phrases: Phrases) -> None:
         self._message, self._say = message, phrases
         self._open = [item for item in message.items if not is_over(item)]
-        # A baseline that both has a failed task and is late is one thing to the reader.
         subjects: dict[object, Item] = {}
         for item in sorted(message.items, key=lambda item: (is_over(item), is_incident(item))):
-            subjects.setdefault((item.source, item.business_time) if about_baseline(item) else item.id, item)
+            subjects.setdefault(_subject_of(item), item)
         self._subjects = sorted(subjects.values(), key=_urgency)
         self._worst = self._subjects[0]
 
@@ -140,12 +140,13 @@ class _Events:
 
     def _summary(self) -> str:
         worst, parts = self._worst, [self._cause()]
-        task = self._task()
+        task = self._task
         owners = (item.owner for item in (worst, *self._message.items) if item is worst or culprit(item) == task)
         if owner := next(filter(None, owners), None):
             parts.append(f"Owner: {one_line(owner, 100)}.")
         return " ".join(filter(None, [*parts, one_line(worst.link or "", 2000)]))
 
+    @cached_property
     def _task(self) -> str | None:
         cause = self._message.cause
         is_a_task = any(cause in (item.task, item.blocking_task) for item in self._message.items)
@@ -153,11 +154,15 @@ class _Events:
         return cause if cause and is_a_task and self._message.purpose == "alert" else culprit(self._worst)
 
     def _cause(self) -> str:
-        worst, say, task = self._worst, self._say, self._task()
+        worst, say, task = self._worst, self._say, self._task
         since = say.clock(worst.ts, worst, zoned=True)
         if is_over(worst):
-            earlier = [item for item in self._message.items if item.kind != "back_on_track"]
-            told = next((item for item in earlier if item.source == worst.source), worst)
+            earlier = (
+                item
+                for item in self._message.items
+                if _subject_of(item) == _subject_of(worst) and item.kind != "back_on_track"
+            )
+            told = min(earlier, key=lambda item: item.ts, default=worst)
             return self._ending(told)
         if not about_baseline(worst):
             where = "Cut-off" if worst.kind.startswith("cutoff_") else "Raised by"
@@ -192,7 +197,7 @@ class _Events:
 
     def _row(self, item: Item) -> str:
         task = culprit(item)
-        other_cause = about_baseline(item) and not is_over(item) and task and task != self._task()
+        other_cause = about_baseline(item) and not is_over(item) and task and task != self._task
         # The title has the date that most rows share.
         state = self._say.state(item, dated=item.business_time != self._worst.business_time)
         return state + (f"; cause: {one_line(task or '', 100)}" if other_cause else "")
@@ -217,16 +222,24 @@ class _Events:
         if len(self._subjects) == 1 and worst.attributes:
             values = list(worst.attributes.items())[:_MOST_ATTRIBUTES]
             notes.append(", ".join(one_line(f"{name} = {_shown(value)}", 80) for name, value in values))
-        if log := next((item.log_url for item in self._open if item.log_url and culprit(item) == self._task()), None):
+        if log := next((item.log_url for item in self._open if item.log_url and culprit(item) == self._task), None):
             notes.append(f"Log: {one_line(log, 2000)}")
         notes.append(f"Acknowledge: tsbaseline events ack {one_line(leading(message).id)}")
         return notes
 
 
+def _subject_of(item: Item) -> object:
+    """A baseline that both has a failed task and is late is one thing to the reader."""
+    return (item.source, item.business_time) if about_baseline(item) else item.id
+
+
 def _urgency(item: Item) -> tuple[object, ...]:
     rank = _SEVERITIES.index(item.severity) if item.severity in _SEVERITIES else len(_SEVERITIES)
     slack = item.slack_s if item.slack_s is not None else math.inf
-    return (is_over(item), 0 if is_late(item) else rank, not _in_trouble(item), slack, item.source)
+    if about_baseline(item):
+        # What counts is how the baseline stands, whichever event brought it here.
+        rank = _SEVERITIES.index("critical" if is_late(item) else "warning" if _in_trouble(item) else "info")
+    return (is_over(item), rank, slack, item.source)
 
 
 def _in_trouble(item: Item) -> bool:
