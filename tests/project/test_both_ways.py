@@ -62,7 +62,7 @@ VERBS = {
     "copy": lambda p: p.copy("duckdb:///copy.duckdb").rows["task_runs"],
     "backup": lambda p: (p.backup("backup.duckdb").rows["task_runs"], Path("backup.duckdb").exists()),
     "events": lambda p: p.events(kind="fail*", since=timedelta(days=1)),
-    "acknowledge": lambda p: (p.acknowledge(newest(p)[:8], why="on it"), p.events(limit=1)),
+    "acknowledge": lambda p: (p.acknowledge(newest(p)[:16], why="on it"), p.events(limit=1)),
     "silence": lambda p: (made := p.silence("daily", duration="2h"), p.silences(), p.unsilence(made.id[:4])),
     "extend": lambda p: p.extend("daily", by=timedelta(minutes=30)),
 }

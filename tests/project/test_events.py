@@ -1,8 +1,10 @@
 """The commands of whoever is on call."""
 
 import json
+from pathlib import Path
 
 import pytest
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from tests.project.conftest import CONFIG, NOW, project_in
@@ -28,7 +30,7 @@ def test_an_event_is_found_and_acknowledged_under_the_login_name(command, events
     [failure] = events("list", "--kind", "fail*", "--since", "12h", "--state", "new")
     assert events("list", "--kind", "failure", "--since", "1m") == []
     assert failure["id"] in command("events", "list").stdout
-    assert events("ack", failure["id"][:6], "--why", "rerunning") == [failure["id"]]
+    assert events("ack", failure["id"][:16], "--why", "rerunning") == [failure["id"]]
     [taken] = events("list", "--kind", "failure")
     assert (taken["acknowledged_by"], taken["acknowledged_why"]) == ("night-shift", "rerunning")
     assert len(events("list", "--unacknowledged")) == len(events("list", "--limit", "0")) - 1
@@ -69,3 +71,10 @@ def test_check_sends_a_test_message(command, folder):
         assert refused.exit_code == 1 and "404" in refused.stderr
     with pytest.raises(InputError, match="did you mean 'hook'"):
         command("check", "--send", "hok")
+
+
+def test_every_events_command_and_option_is_documented():
+    manual = (Path(__file__).resolve().parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
+    for name, each in get_command(app).commands["events"].commands.items():
+        options = [option for parameter in each.params for option in parameter.opts if option.startswith("--")]
+        assert [word for word in (f"| `{name}", *options) if word not in manual] == []

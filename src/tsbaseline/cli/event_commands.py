@@ -60,7 +60,7 @@ def list_events(
 @events.command()
 def ack(
     context: Context,
-    ids: Annotated[list[str], Argument(metavar="ID...", help="Events' ids, or their first 6 or more characters.")],
+    ids: Annotated[list[str], Argument(metavar="ID...", help="Events' ids, or enough of their start.")],
     who: Who = None,
     why: Why = None,
     format: Format = "table",
@@ -79,7 +79,7 @@ def ack(
 def silence(
     context: Context,
     source: Annotated[
-        str | None, Argument(metavar="[SOURCE]", help="A baseline, cut-off or analysis; * is any text.")
+        str | None, Argument(metavar="SOURCE", help="A baseline, cut-off or analysis; * is any text.")
     ] = None,
     duration: Annotated[str | None, Option("--for", metavar="DURATION", help="How long, such as 2h.")] = None,
     until: Annotated[str | None, Option(metavar="TIME", help="When it ends.")] = None,

@@ -7,18 +7,14 @@ from tsbaseline.cli.terminal import NOTHING, Cell, Screen, Styled, in_full
 if TYPE_CHECKING:
     from tsbaseline.project import Silence
 
-_SHORT_ID = 10
-
 
 def show_events(rows: list[dict[str, Any]]) -> None:
-    """A terminal gets short ids, and each message on a line of its own."""
+    """A terminal gets each message on a line of its own."""
     screen = Screen()
-    ids = {row["id"] for row in rows}
-    are_short = screen.is_terminal and len({each[:_SHORT_ID] for each in ids}) == len(ids)
     header = ["id", "time", "source", "kind", "severity", "state", "acked by"]
     cells: list[list[Cell]] = [
         [
-            row["id"][:_SHORT_ID] if are_short else row["id"],
+            row["id"],
             f"{row['ts']:%m-%d %H:%M}" if screen.is_terminal else row["ts"].isoformat(timespec="seconds"),
             row["source"],
             row["kind"],

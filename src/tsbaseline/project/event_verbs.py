@@ -135,8 +135,10 @@ class EventVerbs(Verbs):
             return [self._with_times(each) for each in list_silences(store, now=self._now(), ended=ended)]
 
     def _with_times(self, stored: Any) -> Silence:
-        times = {key: to_datetime(getattr(stored, key), self.settings.zone) for key in ("starts_at", "ends_at")}
-        return Silence(**asdict(stored) | times)
+        values = asdict(stored)
+        for key in ("starts_at", "ends_at"):
+            values[key] = to_datetime(values[key], self.settings.zone)
+        return Silence(**values)
 
     def extend(
         self,
