@@ -1,6 +1,7 @@
 """Arrow IPC, as a stream or a file, from a sender who is not trusted to keep it small."""
 
 import struct
+from collections.abc import Iterator
 
 import polars as pl
 import pyarrow as pa
@@ -9,27 +10,41 @@ from tsbaseline.errors import InputError
 
 MAX_UNPACKED_BYTES = 512 << 20
 MAX_CELLS = 50_000_000
-_FILE_MAGIC = b"ARROW1\0\0"
-# Positions of fields in the format's Message, DictionaryBatch and RecordBatch.
+# A file ends with the length of its footer and a mark.
+_TAIL = 10
+# Positions of fields in the format's Footer, Message, DictionaryBatch and RecordBatch.
+_DICTIONARIES, _BATCHES = 2, 3
 _HEADER, _DATA, _NODES, _BUFFERS, _COMPRESSION = 2, 1, 1, 2, 3
 
 
 def read_arrow(source: str, content: bytes) -> pl.DataFrame:
     try:
-        stream = _as_stream(content)
-        sizes = [_size(message) for message in pa.ipc.MessageReader.open_stream(stream) if message.type != "schema"]
+        is_file = content.startswith(b"ARROW1")
+        messages = _listed_in_footer(content) if is_file else pa.ipc.MessageReader.open_stream(content)
+        sizes = [_size(message) for message in messages if message.type != "schema"]
         _refuse_above(source, sum(size for size, _ in sizes), sum(cells for _, cells in sizes))
-        table = pa.ipc.open_stream(stream).read_all()
+        table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(content).read_all()
         table.validate(full=True)
         _refuse_above(source, sum(_spelled_out(chunk) for column in table.columns for chunk in column.chunks), 0)
         return pl.DataFrame(table)
-    except (pa.ArrowException, OSError, ValueError, struct.error, pl.exceptions.PolarsError) as error:
+    except (
+        pa.ArrowException,
+        OSError,
+        EOFError,
+        IndexError,
+        ValueError,
+        struct.error,
+        pl.exceptions.PolarsError,
+    ) as error:
         raise InputError(f"cannot read {source} as Arrow: {error}") from None
 
 
-def _as_stream(content: bytes) -> "pa.Buffer":
-    """A file is a stream between a mark and a footer."""
-    return pa.py_buffer(content)[len(_FILE_MAGIC) if content.startswith(_FILE_MAGIC) else 0 :]
+def _listed_in_footer(content: bytes) -> Iterator["pa.Message"]:
+    footer = content[-_TAIL - struct.unpack_from("<I", content, len(content) - _TAIL)[0] : -_TAIL]
+    root = struct.unpack_from("<I", footer)[0]
+    for position in (_DICTIONARIES, _BATCHES):
+        for start, _, _ in _structs(footer, _field(footer, root, position), "<qqq"):
+            yield pa.ipc.read_message(pa.py_buffer(content)[start:])
 
 
 def _refuse_above(source: str, size: int, cells: int) -> None:
@@ -52,10 +67,10 @@ def _size(message: "pa.Message") -> tuple[int, int]:
     batch = _field(meta, struct.unpack_from("<I", meta)[0], _HEADER)
     if message.type == "dictionary":
         batch = _field(meta, batch, _DATA)
-    cells = sum(abs(length) for length, _ in _pairs(meta, _field(meta, batch, _NODES)))
+    cells = sum(abs(length) for length, _ in _structs(meta, _field(meta, batch, _NODES)))
     if not _field(meta, batch, _COMPRESSION):
-        return 0, cells
-    starts = [start for start, length in _pairs(meta, _field(meta, batch, _BUFFERS)) if length]
+        return message.body.size if message.body else 0, cells
+    starts = [start for start, length in _structs(meta, _field(meta, batch, _BUFFERS)) if length]
     return sum(abs(struct.unpack_from("<q", message.body, start)[0]) for start in starts), cells
 
 
@@ -69,6 +84,6 @@ def _field(meta: bytes, table: int, position: int) -> int:
     return int(offset and table + offset + struct.unpack_from("<I", meta, table + offset)[0])
 
 
-def _pairs(meta: bytes, vector: int) -> list[tuple[int, int]]:
+def _structs(meta: bytes, vector: int, layout: str = "<qq") -> list[tuple[int, ...]]:
     count = struct.unpack_from("<I", meta, vector)[0] if vector else 0
-    return list(struct.iter_unpack("<qq", meta[vector + 4 : vector + 4 + 16 * count]))
+    return list(struct.iter_unpack(layout, meta[vector + 4 : vector + 4 + struct.calcsize(layout) * count]))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import accumulate, groupby
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from tsbaseline.config.settings import Settings
@@ -88,7 +89,7 @@ def _read(store: Store, settings: Settings, table: str, posts: list[Post], place
         return None
     rows, values = read[0]
     starts = list(accumulate((len(post.rows) for post in posts[:-1]), initial=0))
-    place = pl.Series(places).gather(pl.Series(starts).search_sorted(rows.numbers, "left") - 1)
+    place = pl.Series(np.array(places)[np.searchsorted(starts, rows.numbers.to_numpy()) - 1])
     for post in posts:
         post.notes = list(job.notes)
     return Bundle(places, starts, rows, values.hstack([place.alias(POST), rows.numbers.alias(NUMBER)]), types)

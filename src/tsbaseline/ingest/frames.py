@@ -52,17 +52,22 @@ def note_title(source: str, above: Sequence[Sequence[str]], note: Note) -> None:
 
 
 def numbered(frame: pl.DataFrame, first: int) -> pl.DataFrame:
-    return frame.with_columns(pl.int_range(first, first + frame.height, eager=True).alias(ROW))
+    return frame.hstack([pl.int_range(first, first + frame.height, eager=True).alias(ROW)])
+
+
+def without(frame: pl.DataFrame, *names: str) -> pl.DataFrame:
+    """Unlike `drop` this plans no query, which is most of the cost of a few rows."""
+    return pl.DataFrame([column for column in frame if column.name not in names])
 
 
 def tidied(frame: pl.DataFrame) -> pl.DataFrame:
     """Text without the spaces around it, empty cells as NULL, and no empty rows."""
     trimmed = pl.col(pl.String).str.strip_chars()
-    frame = frame.with_columns(pl.col(pl.Categorical, pl.Enum, pl.Null).cast(pl.String)).with_columns(trimmed)
-    frame = frame.with_columns(pl.when(pl.col(pl.String) != "").then(pl.col(pl.String)))
-    cells = frame.drop(ROW)
-    if not cells.width:
+    if any(kind in (pl.Categorical, pl.Enum, pl.Null) for kind in frame.dtypes):
+        frame = frame.with_columns(pl.col(pl.Categorical, pl.Enum, pl.Null).cast(pl.String))
+    frame = frame.with_columns(pl.when(trimmed != "").then(trimmed))
+    if frame.width == 1:
         return frame.clear()
-    if not all(cells.null_count().row(0)):
+    if not all(cells.has_nulls() for cells in frame if cells.name != ROW):
         return frame
-    return frame.filter(cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
+    return frame.filter(frame.drop(ROW).select(pl.any_horizontal(pl.all().is_not_null())).to_series())

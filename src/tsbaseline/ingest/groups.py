@@ -9,11 +9,13 @@ from tsbaseline.config.settings import Settings
 from tsbaseline.errors import InputError
 from tsbaseline.ingest.bundles import NUMBER, POST, Bundle, job_for, read_group
 from tsbaseline.ingest.dependencies import load_dependencies
+from tsbaseline.ingest.frames import without
 from tsbaseline.ingest.merging import KEY, POSITION, ROUND
 from tsbaseline.ingest.posts import Post
-from tsbaseline.ingest.runs import merged, refuse_clashes, write_versions
+from tsbaseline.ingest.runs import refuse_clashes
 from tsbaseline.ingest.series import series_table
 from tsbaseline.ingest.stamps import LIVE, stamped
+from tsbaseline.ingest.stored_runs import merged, write_versions
 from tsbaseline.ingest.times import span_of
 from tsbaseline.schedule.instants import Instant
 from tsbaseline.store import Range, Store, Table
@@ -52,7 +54,7 @@ class Loader:
         self.load(posts[len(posts) // 2 :])
 
     def _load_together(self, posts: Sequence[Post]) -> bool:
-        """False, with nothing stored, if a post may change how later ones are read."""
+        """False, with nothing stored, if a post may change what becomes of later ones."""
         if self.table == DEPENDENCIES.name:
             job = job_for(self.store, self.settings, self.table, posts)
             posts[0].changed = load_dependencies(job)
@@ -71,33 +73,42 @@ class Loader:
             return True
         new = pl.concat((bundle.values for bundle in bundles), how="diagonal_relaxed")
         new = _accepted(new.sort(POST, NUMBER) if len(bundles) > 1 else new, posts)
-        if new.height:
-            changed = (self._store_runs if self.table == TASK_RUNS.name else self._store_series)(posts, bundles, new)
-            for place, count in _counts(new[POST]):
-                posts[place].read = count
-            for place, count in _counts(changed):
-                posts[place].changed = count
+        if new.is_empty():
+            return True
+        changed = (self._store_runs if self.table == TASK_RUNS.name else self._store_series)(posts, bundles, new)
+        if changed is None:
+            return False
+        for place, count in _counts(new[POST]):
+            posts[place].read = count
+        for place, count in _counts(changed):
+            posts[place].changed = count
         return True
 
-    def _store_runs(self, posts: Sequence[Post], bundles: list[Bundle], new: pl.DataFrame) -> pl.Series:
+    def _store_runs(self, posts: Sequence[Post], bundles: list[Bundle], new: pl.DataFrame) -> pl.Series | None:
+        """The post of each changed row, as in `_store_series`. None if one post may decide whether another is bad."""
         types = bundles[0].types
-        versions, clashing = merged(self.store, new.with_row_index(POSITION), types)
-        while clashing.len():
-            _refuse_first_clashes(posts, bundles, new, new[clashing.sort()])
+        versions, clashing, stored = merged(self.store, new.with_row_index(POSITION), types)
+        if len(posts) > 1 and _may_clash_across_posts(new, stored):
+            return None
+        if clashing.len():
+            for bundle in bundles:
+                refuse_clashes(bundle.rows, new[clashing].filter(pl.col(POST).is_in(bundle.places))[NUMBER])
+                for place, error in bundle.refusals().items():
+                    posts[place].error = error
             new = _accepted(new, posts)
             if new.is_empty():
                 return new[POST]
-            versions, clashing = merged(self.store, new.with_row_index(POSITION), types)
+            versions, _, stored = merged(self.store, new.with_row_index(POSITION), types)
         if types.change:
             types.define(TASK_RUNS, posts[0].notes.append)
         if versions.is_empty():
             return new[POST].clear()
         live = pl.Series(LIVE, [post.live for post in posts], pl.Boolean).gather(new[POST])
-        write_versions(self.store, stamped(versions, new.with_columns(live), self.now))
+        write_versions(self.store, stamped(versions, new.hstack([live]), self.now), stored)
         if new.height == 1:
             return new[POST]
         changed = versions.filter(pl.col(ROUND) == 0)
-        return new.unique(KEY, keep="first").join(changed, KEY, "semi", nulls_equal=True)[POST]
+        return new.unique([POST, *KEY]).join(changed, KEY, "semi", nulls_equal=True)[POST]
 
     def _store_series(self, posts: Sequence[Post], bundles: list[Bundle], new: pl.DataFrame) -> pl.Series:
         store, table = self.store, series_table(self.store, self.settings, self.table)
@@ -106,7 +117,7 @@ class Loader:
         if table.key is not None:
             return self._replace(table, new)
         self.appending([post for post in posts if post.error is None])
-        with store.lent(new.drop(POST, NUMBER)) as name:
+        with store.lent(without(new, POST, NUMBER)) as name:
             rows = f"FROM {name}"
             if writes := posts[0].earlier_writes:
                 stored = store.scan(table.name, span_of(new, table.time), Range(SEQ, min(writes), max(writes) + 1))
@@ -118,7 +129,7 @@ class Loader:
     def _replace(self, table: Table, new: pl.DataFrame) -> pl.Series:
         store, span = self.store, span_of(new, table.time)
         new = new.unique([name for name in table.identity if name in new.columns], keep="last", maintain_order=True)
-        with store.lent(new.drop(POST, NUMBER)) as name:
+        with store.lent(without(new, POST, NUMBER)) as name:
             changed = store.write(table.name, f"FROM {name}", span)
         if changed in (0, new.height) or new[POST].n_unique() == 1:
             return new[POST].head(changed)
@@ -138,12 +149,10 @@ def _counts(places: pl.Series) -> list[tuple[int, int]]:
     return [(places[0], 1)] if len(places) == 1 else places.value_counts().rows()
 
 
-def _refuse_first_clashes(posts: Sequence[Post], bundles: list[Bundle], new: pl.DataFrame, bad: pl.DataFrame) -> None:
-    """As far as the first post with several rows: later posts may clash only with those, which now fall away."""
-    sizes = dict(_counts(new[POST]))
-    last = next((place for place in bad[POST] if sizes[place] > 1), len(posts))
-    bad = bad.filter(pl.col(POST) <= last)
-    for bundle in bundles:
-        refuse_clashes(bundle.rows, bad.filter(pl.col(POST).is_in(bundle.places))[NUMBER])
-        for place, error in bundle.refusals().items():
-            posts[place].error = error
+def _may_clash_across_posts(new: pl.DataFrame, stored: pl.DataFrame) -> bool:
+    """Whether a run that is in several posts is cleared, or has any start after any end."""
+    if not new[KEY].is_duplicated().any():
+        return False
+    is_tangled = (pl.col("started_at").max() > pl.col("ended_at").min()) | (pl.col("status") == "cleared").any()
+    rows = pl.concat([new, stored], how="diagonal_relaxed").group_by(KEY)
+    return rows.agg(_may=is_tangled & (pl.col(POST).drop_nulls().n_unique() > 1))["_may"].any()

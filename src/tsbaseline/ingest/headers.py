@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 import polars as pl
 
@@ -12,9 +13,14 @@ from tsbaseline.ingest.frames import FAULT, ROW, Note, shown, unnamed
 REJECTS_COLUMNS = ("_source", "_row", "_column", "_reason")
 
 
+@lru_cache(maxsize=1024)
+def _short_folded(name: str) -> str:
+    return re.sub(r"[\s_.@-]+", "", name).lower()
+
+
 def folded(name: str) -> str:
     """`Task ID`, `task_id` and `taskId` are one name."""
-    return re.sub(r"[\s_.@-]+", "", name).lower()
+    return (_short_folded if len(name) < 100 else _short_folded.__wrapped__)(name)
 
 
 def word_mapping(mapping: Mapping[str, str], column: str) -> dict[str, str]:

@@ -41,6 +41,8 @@ def merge(
 
     `cleared` holds, of the versions that the stored rows replaced, each run's latest cleared one.
     """
+    if cleared.is_empty() and (versions := _one_step(new, stored)) is not None:
+        return versions, new[POSITION].clear()
     columns = stored.columns
     rows = pl.concat([stored, _since_clears(new, stored, cleared)], how="diagonal")
     # A run goes by the index of its first row, which is the stored one if there is one.
@@ -64,6 +66,42 @@ def merge(
         clashing = pl.concat([clashing, blamed.drop_nulls()])
         rows = rows.filter(_is_stored | ~pl.col(POSITION).is_in(clashing.implode()))
     return pl.concat(done, how="vertical_relaxed"), clashing
+
+
+def _rank(status: pl.Expr) -> pl.Expr:
+    return pl.when(status == "queued").then(0).when(status == "running").then(1).otherwise(_OUTCOME)
+
+
+# A row never undoes one of a higher rank. Success inferred from an end ranks below a stated outcome.
+_row_rank = (
+    pl.when(_status.is_null() & _end.is_not_null())
+    .then(_OUTCOME - 1)
+    .otherwise(_rank(_status.fill_null(_inferred_status)))
+)
+
+
+def _one_step(new: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame | None:
+    """The versions, if each run has one new row that comes last and nothing is cleared. Live rows are mostly so."""
+    if any((rows["status"] == "cleared").any() for rows in (new, stored)):
+        return None
+    if new.height > 1 and new[KEY].is_duplicated().any():
+        return None
+    status, first_round = _status.fill_null(_inferred_status), pl.lit(0).alias(ROUND)
+    if stored.is_empty():
+        return new[stored.columns].with_columns(status, first_round)
+    if new["recorded_at"].count():
+        return None
+    old = {name: pl.col(f"_old {name}") for name in stored.columns if name not in KEY}
+    given = {name: pl.coalesce(name, old[name]) for name in old if new[name].count()}
+    given["status"] = (
+        pl.when(old["status"].is_null() | (_row_rank >= _rank(old["status"]))).then(status).otherwise(old["status"])
+    )
+    changes = pl.any_horizontal(value.ne_missing(old[name]) for name, value in given.items())
+    before = stored.lazy().rename({name: f"_old {name}" for name in old})
+    rows = new.lazy().join(before, KEY, "left", nulls_equal=True, maintain_order="left").filter(changes)
+    values = [(old | given).get(name, pl.col(name)).alias(name) for name in stored.columns]
+    versions = rows.select(*values, first_round).collect(engine="in-memory", optimizations=pl.QueryOptFlags.none())
+    return None if (versions["ended_at"] < versions["started_at"]).any() else versions
 
 
 def _with_news(rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
@@ -122,12 +160,9 @@ def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
 def _folded(rows: pl.DataFrame, columns: list[str], evaluated_until: Instant | None) -> pl.DataFrame:
     """Each row becomes the state of its run after that row."""
     is_clear = _status.eq_missing("cleared")
-    # A row never undoes one of a higher rank. Success inferred from an end ranks below a stated outcome.
     status = _status.fill_null(_inferred_status)
-    stated_rank = status.replace_strict({"queued": 0, "running": 1}, default=_OUTCOME)
-    rank = pl.when(_status.is_null() & _end.is_not_null()).then(_OUTCOME - 1).otherwise(stated_rank)
     old_start = _before(_latest(_start))
-    rows = rows.with_columns(_rank=rank, _fresh=(_start > old_start).fill_null(_start.is_not_null()) & ~is_clear)
+    rows = rows.with_columns(_rank=_row_rank, _fresh=(_start > old_start).fill_null(_start.is_not_null()) & ~is_clear)
     rows = rows.with_columns(_stirs=~is_clear & (pl.col("_fresh") | (pl.col("_rank") == _OUTCOME)))
     was_cleared = _before(_latest(pl.when(is_clear | pl.col("_stirs")).then(is_clear))).fill_null(False)
     rows = rows.with_columns(_wakes=was_cleared & pl.col("_stirs"), _clears=is_clear & ~was_cleared)

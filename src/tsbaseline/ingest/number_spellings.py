@@ -3,7 +3,7 @@
 import polars as pl
 
 from tsbaseline.ingest.records import EXACT_IN_A_DOUBLE
-from tsbaseline.ingest.rows import Rows, Spelling, blanked, means_missing
+from tsbaseline.ingest.rows import Rows, Spelling, blanked, filled, means_missing
 
 AMBIGUOUS_MARK = "could have a decimal or a thousands mark, and nothing in the file settles it; pass --decimal . or ,"
 _EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -84,6 +84,8 @@ def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
 
 def read_counts(rows: Rows, column: str) -> pl.Series:
     """Whole numbers from 0 up."""
+    if column not in rows:
+        return filled(None, len(rows), pl.Int64)
     text = rows.text(column)
     counts = text.cast(pl.Int64, strict=False)
     if counts.null_count() > text.null_count():

@@ -17,6 +17,20 @@ def means_missing(text: pl.Series) -> pl.Series:
     return text.str.to_lowercase().is_in(_MISSING).fill_null(True)
 
 
+def filled(value: object, length: int, kind: pl.DataType | type[pl.DataType]) -> pl.Series:
+    """Unlike `pl.repeat` this plans no query, which is most of the cost of a few rows."""
+    return pl.Series([value], dtype=kind).new_from_index(0, length)
+
+
+def or_else(values: pl.Series, others: pl.Series | str | int) -> pl.Series:
+    """`fill_null`, at no cost for a column that is full or empty."""
+    if not values.has_nulls():
+        return values
+    if values.count():
+        return values.fill_null(others)
+    return others if isinstance(others, pl.Series) else filled(others, len(values), values.dtype)
+
+
 def blanked(values: pl.Series, where: pl.Series) -> pl.Series:
     return pl.select(pl.when(where).then(None).otherwise(values).alias(values.name)).to_series()
 
@@ -89,7 +103,7 @@ class Rows:
         """A column that the source lacks is empty."""
         if column in self.headers:
             return self.cells[self.headers[column]]
-        return pl.repeat(None, len(self), dtype=pl.String, eager=True)
+        return filled(None, len(self), pl.String)
 
     def others(self, known: Iterable[str]) -> list[str]:
         return [column for column in self.headers if column not in known]
@@ -104,7 +118,8 @@ class Rows:
             self._faults.append(pl.select(row=self.numbers, header=header, reason=pl.lit(reason)).filter(where))
 
     def require(self, column: str, values: pl.Series) -> None:
-        self.refuse(values.is_null(), column, "is missing")
+        if values.has_nulls():
+            self.refuse(values.is_null(), column, "is missing")
 
     def faults(self) -> pl.DataFrame | None:
         """The first fault of each bad row: row, header, reason."""
@@ -120,6 +135,8 @@ class Rows:
 
 def text_of(values: pl.Series) -> pl.Series:
     kind = values.dtype
+    if kind == pl.String:
+        return values
     if kind.is_nested() or kind == pl.Object:
         return pl.Series(values.name, map(as_text, values.to_list()), pl.String)
     if kind == pl.Binary:

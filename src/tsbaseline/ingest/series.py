@@ -6,7 +6,7 @@ from tsbaseline.config.settings import Settings
 from tsbaseline.errors import InputError
 from tsbaseline.ingest.appending import append
 from tsbaseline.ingest.columns import ColumnTypes
-from tsbaseline.ingest.frames import counted
+from tsbaseline.ingest.frames import counted, without
 from tsbaseline.ingest.headers import Layout
 from tsbaseline.ingest.job import Job
 from tsbaseline.ingest.rows import Rows
@@ -58,7 +58,7 @@ def read_series(job: Job) -> tuple[list[tuple[Rows, pl.DataFrame]], ColumnTypes]
     def convert(rows: Rows) -> pl.DataFrame:
         values = _normalised(rows, table, types)
         if not values[_SECOND].count():
-            return values.drop(_SECOND)
+            return without(values, _SECOND)
         rows.spelling.by_neighbours = True
         times = values[table.time].drop_nulls()
         unsure = values.with_row_index("_index").filter(pl.col(_SECOND).is_not_null())

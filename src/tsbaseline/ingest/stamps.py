@@ -31,7 +31,13 @@ def stamped(versions: pl.DataFrame, new: pl.DataFrame, now: Instant) -> pl.DataF
     is_current = pl.col("business_time").cast(pl.Int64) >= now - UNDATED_NEWS_WITHIN
     by_times = is_recent.fill_null(False) | (_is_undated & is_current & ~among_history)
     is_news = pl.col("recorded_at").is_null() & pl.col(LIVE).fill_null(by_times)
-    last = new.lazy().select(*KEY, _news=is_news).unique(KEY, keep="last")
-    stamp = pl.when(pl.col("_news") & (pl.col(ROUND) == 0)).then(pl.lit(now, pl.Int64).cast(INSTANT))
-    rows = versions.lazy().join(last, KEY, "left", nulls_equal=True, maintain_order="left")
-    return rows.with_columns(recorded_at=pl.max_horizontal("recorded_at", stamp)).drop("_news").collect()
+    news = new.select(is_news).to_series()
+    if not news.any():
+        return versions
+    chosen = pl.col(ROUND) == 0
+    if not news.all():
+        rows = new[[*KEY, "recorded_at"]].with_columns(_news=news)
+        runs = rows.group_by(KEY).agg(pl.col("_news").any() & pl.col("recorded_at").last().is_null())
+        chosen &= pl.lit(versions[KEY].join(runs, KEY, "left", nulls_equal=True, maintain_order="left")["_news"])
+    stamp = pl.when(chosen).then(pl.lit(now, pl.Int64).cast(INSTANT))
+    return versions.with_columns(recorded_at=pl.max_horizontal("recorded_at", stamp))

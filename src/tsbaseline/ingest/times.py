@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import polars as pl
 import pyarrow as pa
 
-from tsbaseline.ingest.rows import Rows, Spelling, blanked, means_missing, text_of
+from tsbaseline.ingest.rows import Rows, Spelling, blanked, filled, means_missing, text_of
 from tsbaseline.ingest.time_spellings import take_apart
 from tsbaseline.schedule.instants import DAY
 from tsbaseline.store import Range
@@ -31,7 +31,8 @@ class Times:
 
 def read_times(rows: Rows, column: str, values: pl.Series | None = None) -> Times:
     times = parse_times(rows[column] if values is None else values, rows.spelling)
-    rows.refuse(times.fault.is_not_null(), column, times.fault)
+    if times.fault.count():
+        rows.refuse(times.fault.is_not_null(), column, times.fault)
     zone = rows.spelling.zone
     if times.skipped.any():
         rows.note(f"{rows.source}: times in the hour that the clocks of {zone} skip were moved forward with them.")
@@ -42,7 +43,9 @@ def read_times(rows: Rows, column: str, values: pl.Series | None = None) -> Time
 
 def parse_times(values: pl.Series, spelling: Spelling) -> Times:
     if values.dtype not in (pl.Date, pl.Datetime):
-        values = _if_iso(text_of(values))
+        values = _if_iso(text_of(values)) if values.count() else filled(None, len(values), INSTANT)
+    if plain := _without_zone_rules(values, spelling.zone):
+        return plain
     if isinstance(values.dtype, pl.Datetime) or values.dtype == pl.Date:
         parts = pl.select(
             wall=values.cast(_WALL).cast(pl.Int64) if values.dtype == pl.Date else values.dt.epoch("us"),
@@ -58,18 +61,31 @@ def parse_times(values: pl.Series, spelling: Spelling) -> Times:
     return _placed(parts, spelling.zone)
 
 
+def _without_zone_rules(values: pl.Series, zone: str) -> Times | None:
+    """The usual case, and the cheap one: times in range that have their offset or need none."""
+    is_date, length = values.dtype == pl.Date, len(values)
+    if not (values.dtype == INSTANT or (zone == "UTC" and (is_date or values.dtype == _WALL))):
+        return None
+    micros = values.cast(pl.Int64) * DAY if is_date else values.cast(pl.Int64)
+    if micros.count() and not _EARLIEST <= cast(int, micros.min()) <= cast(int, micros.max()) <= _LATEST:
+        return None
+    date = values if is_date else filled(None, length, pl.Date)
+    second, skipped = filled(None, length, INSTANT), filled(False, length, pl.Boolean)
+    return Times(micros.cast(INSTANT), second, skipped, date, filled(None, length, pl.String))
+
+
 def _if_iso(text: pl.Series) -> pl.Series:
     """The cheap case: all dates, all times with an offset, or all without. Anything else stays text."""
-    filled = text.drop_nulls()
-    if filled.is_empty():
+    given = text.drop_nulls() if text.has_nulls() else text
+    if given.is_empty():
         return text.cast(INSTANT)
-    dates = filled.str.len_bytes() <= len("2026-03-01")
+    dates = given.str.len_bytes() <= len("2026-03-01")
     if dates.any() and not dates.all():
         return text
     for kind in [pa.date32()] if dates.any() else [pa.timestamp("us"), pa.timestamp("us", "UTC")]:
         with suppress(pa.ArrowInvalid):
             # Arrow goes on after a failure, and slowly, so try a few values first.
-            filled.head(100).to_arrow().cast(kind)
+            given.head(100).to_arrow().cast(kind)
             return pl.Series(text.to_arrow().cast(kind))
     return text
 
@@ -98,6 +114,8 @@ def _placed(parts: pl.DataFrame, zone: str) -> Times:
 
 
 def midnight(dates: pl.Series, zone: str) -> pl.Series:
+    if plain := _without_zone_rules(dates, zone):
+        return plain.instant
     wall = dates.cast(_WALL).cast(pl.Int64)
     parts = pl.select(wall=wall, offset=pl.lit(None, pl.Int64), is_date=True, fault=pl.lit(None, pl.String))
     return _placed(parts, zone).instant
@@ -110,5 +128,6 @@ def _in_zone(wall: pl.Series, zone: str, repeated: Literal["null", "earliest", "
 
 def span_of(frame: pl.DataFrame, time: str) -> Range:
     """The least range that holds every row of a frame that has some."""
-    micros = pl.col(time).cast(pl.Int64)
-    return Range(time, *frame.select(start=micros.min(), end=micros.max() + 1).row(0))
+    micros = frame[time].cast(pl.Int64)
+    first, last = cast(int | None, micros.min()), cast(int | None, micros.max())
+    return Range(time, first, None if last is None else last + 1)

@@ -27,7 +27,7 @@ MAX_WAITING_BYTES = 128 << 20
 _REQUEST_BYTES = 16 << 10
 # Keeps the turn short, so that the engine gets its own between groups.
 _GROUP_BYTES = 8 << 20
-_BYTES_A_VALUE = 32
+_SAMPLED = 8
 
 log = logging.getLogger(__name__)
 
@@ -167,8 +167,10 @@ def _size(rows: Given) -> int:
         return len(rows.content)
     if isinstance(rows, pl.DataFrame):
         return int(rows.estimated_size())
-    first = rows[0] if isinstance(rows, list | tuple) and rows else None
-    return _BYTES_A_VALUE * len(rows) * (len(first) if isinstance(first, Mapping) else 1)
+    # An estimate from a few records: measuring all would cost as much as storing them.
+    records = rows if isinstance(rows, list | tuple) else [rows]
+    sample = records[:: len(records) // _SAMPLED + 1]
+    return len(repr(sample)) * len(records) // max(len(sample), 1)
 
 
 def _content(rows: Given) -> bytes:

@@ -41,7 +41,8 @@ class Keys:
     def find(self, store: Store, ids: Sequence[Id], now: Instant) -> dict[Id, Known]:
         if not ids or KEYS.name not in store.tables:
             return {}
-        wanted = ", ".join(str(first) for first, _ in ids)
+        # As one text: DuckDB is slow to parse a long list.
+        wanted = f"SELECT unnest('{[first for first, _ in ids]}'::BIGINT[])" if len(ids) > 1 else ids[0][0]
         query = f"""SELECT {", ".join(_NUMBERS)} FROM {store.scan(KEYS.name, columns=["ts", *_NUMBERS])}
             WHERE id IN ({wanted}) AND ts >= {timestamp(now - KEPT_FOR)}"""
         found: dict[Id, Known] = {}
@@ -58,7 +59,7 @@ class Keys:
         if rows:
             store.define(KEYS)
             with store.lent(pl.DataFrame(rows, dict.fromkeys(_NUMBERS, pl.Int64), orient="row")) as name:
-                store.add(KEYS.name, f"SELECT {timestamp(now)} AS ts, * FROM {name}")
+                store.add(KEYS.name, f"SELECT {timestamp(now)} AS ts, * FROM {name}", complete=True)
             self._added += len(rows)
 
     def tidy(self, store: Store, now: Instant) -> None:

@@ -1,0 +1,120 @@
+from contextlib import closing, contextmanager
+
+import pytest
+
+from tsbaseline.config.settings import Settings
+from tsbaseline.errors import InputError, StoreError
+from tsbaseline.schedule.instants import DAY, HOUR
+from tsbaseline.service import intake_keys
+from tsbaseline.service.intake import Body, Intake, KeyReused, Overloaded, Submission
+from tsbaseline.store import open_store
+
+ROW = {"ts": "2026-03-01T00:00:00Z", "v": 1}
+
+
+class Host:
+    """As much of a service as an intake uses, with no engine to wait for."""
+
+    def __init__(self, store):
+        self.store, self.settings, self.time, self.turns = store, Settings(), 20_500 * DAY, 0
+
+    def now(self):
+        return self.time
+
+    @contextmanager
+    def writing(self):
+        self.turns += 1
+        yield self.store
+
+    def together(self, *submissions):
+        intake = Intake(self)
+        futures = [intake.submit_all([submission])[0] for submission in submissions]
+        intake.start()
+        intake.stop()
+        assert intake.waiting_bytes == 0
+        return [future.exception(0) or future.result() for future in futures]
+
+    def post(self, *arguments, **options):
+        return self.together(Submission(*arguments, **options))[0]
+
+    def count(self, table="m"):
+        return self.store.value(f"SELECT count(*) FROM {self.store.scan(table)}")
+
+
+@pytest.fixture
+def host(store):
+    return Host(store)
+
+
+def test_what_waits_is_stored_in_one_turn_and_one_write(host):
+    host.post("m", ROW)
+    answers = host.together(*(Submission("M", ROW) for _ in range(100)), Submission("events", ROW), Submission("n", 5))
+    assert [answer.changed for answer in answers[:100]] == [1] * 100
+    assert all(isinstance(answer, InputError) for answer in answers[100:])
+    assert (host.turns, host.store.last_seq("m"), host.count()) == (2, 2, 101)
+
+
+def test_a_retry_is_harmless_in_flight_and_after_a_restart(store_url, tmp_path):
+    with closing(open_store(store_url, folder=tmp_path)) as store:
+        answers = Host(store).together(*(Submission("m", rows, "k") for rows in (ROW, ROW, ROW | {"v": 2})))
+        assert [answer.repeated for answer in answers[:2]] == [False, True]
+        assert isinstance(answers[2], KeyReused)
+    with closing(open_store(store_url, folder=tmp_path)) as store:
+        host = Host(store)
+        again = host.post("m", ROW, "k")
+        assert (again.repeated, again.changed, host.count()) == (True, 1, 1)
+
+
+def test_a_key_belongs_to_a_caller_and_a_table_and_a_refusal_does_not_use_it(host):
+    assert isinstance(host.post("m", {"v": 1}, "k"), InputError)
+    answers = host.together(Submission("m", ROW, "k"), Submission("m", ROW, "k", "other"), Submission("n", ROW, "k"))
+    assert [answer.repeated for answer in answers] == [False] * 3
+
+
+def test_keys_expire_by_age_and_by_number(host, monkeypatch):
+    monkeypatch.setattr(intake_keys, "MOST_KEYS", 2)
+    for key in "abcde":
+        host.time += HOUR
+        host.post("m", ROW, key)
+    assert host.count(intake_keys.KEYS.name) == 3
+    assert host.post("m", ROW, "e").repeated
+    host.time += DAY + 1
+    assert not host.post("m", ROW, "e").repeated
+    assert host.count(intake_keys.KEYS.name) == 1
+
+
+def test_a_failure_between_the_rows_and_their_key_doubles_nothing(host, monkeypatch):
+    host.post("m", ROW)
+    add = intake_keys.Keys.add
+
+    def fail(keys, store, rows, now):
+        if rows[0][-1] is None:
+            raise StoreError("gone")
+        add(keys, store, rows, now)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(intake_keys.Keys, "add", fail)
+        assert isinstance(host.post("m", [ROW, ROW], "k"), StoreError)
+    host.post("m", ROW)
+    assert host.post("m", [ROW, ROW], "k").changed == 2
+    assert host.count() == 4
+
+
+def test_without_keys_equal_rows_are_kept_and_a_repeated_batch_is_not(host):
+    one, batch = Body(b"ts,v\n2026-03-01,1\n"), Body(b"ts,v\n2026-03-01,1\n2026-03-01,1\n")
+    answers = host.together(*(Submission("m", body) for body in (one, one, batch, batch)))
+    assert [answer.repeated for answer in answers] == [False, False, False, True]
+    assert not host.post("m", batch, "meant").repeated
+    assert host.count() == 6
+
+
+def test_a_full_queue_refuses_and_loses_nothing_that_it_took(host):
+    intake, taken = Intake(host, max_waiting_bytes=100_000), []
+    with pytest.raises(Overloaded):
+        for _ in range(100):
+            taken.append(intake.submit("m", ROW))
+    intake.start()
+    intake.stop()
+    assert sum(future.result(0).changed for future in taken) == host.count() > 1
+    with pytest.raises(Overloaded, match="stopping"):
+        intake.submit("m", ROW)
