@@ -21,9 +21,14 @@ from tsbaseline.store.workspace import define_views, open_workspace, read_only_q
 
 _STORED, _REMOVED = "tsb_stored", "tsb_removed"
 _MARKS = "tsb_meta.marks"
+_FEW_MARKS = 16
 
 
 class DuckDBBackend:
+    # The marks that the open `atomic` will store as it ends, in one statement; None outside of one.
+    _pending: dict[str, Any] | None = None
+    _has_begun = False
+
     def __init__(self, path: Path | None, *, timezone: str, read_only: bool, memory_limit: str | None) -> None:
         self.path = path
         if read_only and path and not path.exists():
@@ -39,12 +44,14 @@ class DuckDBBackend:
             raise StoreError(f"cannot open {path}: {error}") from None
         if not self.db.execute("SELECT 1 FROM duckdb_schemas() WHERE schema_name = 'tsb_meta'").fetchall():
             with self.atomic():
+                self.begin()
                 self.db.execute(
                     f"""CREATE SCHEMA {_STORED}; CREATE SCHEMA {_REMOVED}; CREATE SCHEMA tsb_meta;
                     CREATE TABLE {_MARKS} (name VARCHAR, value VARCHAR)"""
                 )
 
     def define(self, table: Table, before: Table | None) -> None:
+        self.begin()
         name = identifier(table.name)
         for schema, numbers in ((_STORED, [SEQ]), (_REMOVED, [SEQ, REMOVED_SEQ])):
             columns = {**table.columns, **dict.fromkeys(numbers, "BIGINT")}
@@ -60,6 +67,7 @@ class DuckDBBackend:
         define_views(self.db, table, f"{_STORED}.{name}", replace=before is not None)
 
     def drop(self, table: Table) -> None:
+        self.begin()
         name = identifier(table.name)
         self.db.execute(f"DROP VIEW IF EXISTS main.{name}; DROP TABLE {_STORED}.{name}; DROP TABLE {_REMOVED}.{name}")
 
@@ -71,14 +79,18 @@ class DuckDBBackend:
         return bool(self.db.execute(f"FROM {self.scan(table, [SEQ], ranges, removed=False)} LIMIT 1").fetchall())
 
     def apply(self, table: Table, seq: int, *, add: str | None, retire: str | None, ranges: Sequence[Range]) -> int:
+        self.begin()
         name = identifier(table.name)
         if retire:
             # Without a key only the whole row tells one from another.
             match = same([*table.columns, SEQ] if table.key is None else table.identity, "stored", "old")
+            # A join is quicker to plan, but equal rows would multiply in it.
+            matched = f"USING {retire} old WHERE {match}"
+            if table.key is None:
+                matched = f"WHERE EXISTS (SELECT 1 FROM {retire} old WHERE {match})"
             self.db.execute(
                 f"""INSERT INTO {_REMOVED}.{name} BY NAME SELECT *, {seq} AS {REMOVED_SEQ} FROM {retire};
-                DELETE FROM {_STORED}.{name} stored
-                WHERE {within(ranges)} AND EXISTS (SELECT 1 FROM {retire} old WHERE {match})"""
+                DELETE FROM {_STORED}.{name} stored {matched} AND {within(ranges, "stored.")}"""
             )
         if not add:
             return 0
@@ -86,25 +98,40 @@ class DuckDBBackend:
         return int(inserted.fetchall()[0][0])
 
     def restore(self, table: Table, rows: str, *, removed: bool, after: int) -> None:
+        self.begin()
         self.db.execute(f"INSERT INTO {_REMOVED if removed else _STORED}.{identifier(table.name)} BY NAME FROM {rows}")
 
     def expire(self, table: Table, before: Instant) -> None:
+        self.begin()
         for schema in (_STORED, _REMOVED):
             self.db.execute(
                 f"DELETE FROM {schema}.{identifier(table.name)} WHERE {Range(table.time, end=before).sql()}"
             )
 
     def read_marks(self) -> dict[str, Any]:
-        return {name: json.loads(value) for name, value in self.db.execute(f"FROM {_MARKS}").fetchall()}
+        stored = {name: json.loads(value) for name, value in self.db.execute(f"FROM {_MARKS}").fetchall()}
+        return {name: value for name, value in (stored | (self._pending or {})).items() if value is not None}
 
     def marks_are_stale(self) -> bool:
         return False
 
     def write_marks(self, marks: Mapping[str, Any]) -> None:
-        rows = ", ".join(
-            f"({literal(name)}, {'NULL' if value is None else literal(json.dumps(value))})"
-            for name, value in marks.items()
-        )
+        if self._pending is None:
+            self._store_marks(marks)
+        else:
+            self._pending.update(marks)
+
+    def _store_marks(self, marks: Mapping[str, Any]) -> None:
+        texts = {
+            literal(name): "NULL" if value is None else literal(json.dumps(value)) for name, value in marks.items()
+        }
+        # Nearly always a few marks get new values, and an UPDATE costs a third of a MERGE.
+        if len(texts) <= _FEW_MARKS and "NULL" not in texts.values():
+            cases = " ".join(f"WHEN {name} THEN {text}" for name, text in texts.items())
+            update = f"UPDATE {_MARKS} SET value = CASE name {cases} END WHERE name IN ({', '.join(texts)})"
+            if self.db.execute(update).fetchall()[0][0] == len(texts):
+                return
+        rows = ", ".join(f"({name}, {text})" for name, text in texts.items())
         self.db.execute(
             f"""MERGE INTO {_MARKS} USING (VALUES {rows}) AS new(name, value) USING (name)
             WHEN MATCHED AND new.value IS NULL THEN DELETE
@@ -114,12 +141,29 @@ class DuckDBBackend:
 
     @contextmanager
     def atomic(self) -> Iterator[None]:
-        self.db.execute("BEGIN")
+        self._pending = pending = {}
         try:
             yield
+            if pending:
+                self.begin()
+                self._store_marks(pending)
         except BaseException:
-            self.db.execute("ROLLBACK")
+            if self._has_begun:
+                self.db.execute("ROLLBACK")
             raise
+        else:
+            if self._has_begun:
+                self._commit()
+        finally:
+            self._pending, self._has_begun = None, False
+
+    def begin(self) -> None:
+        """Call before a change. The transaction of an `atomic` starts only then, so an empty one costs nothing."""
+        if self._pending is not None and not self._has_begun:
+            self.db.execute("BEGIN")
+            self._has_begun = True
+
+    def _commit(self) -> None:
         try:
             self.db.execute("COMMIT")
         except duckdb.Error as error:

@@ -39,14 +39,22 @@ class Table:
 
     def cast_from(self, given: Collection[str]) -> str:
         """A SELECT list of all its columns in their types, NULL for those that are not `given`."""
+        return ", ".join(_cast(column, kind, column in given) for column, kind in self.columns.items())
+
+    def conformed(self, given: Mapping[str, str]) -> str:
+        """As `cast_from`, for columns of known types. Those that need no cast get none, which is quicker to plan."""
         return ", ".join(
-            f"CAST({identifier(column) if column in given else 'NULL'} AS {kind}) AS {identifier(column)}"
+            identifier(column) if given.get(column) == kind else _cast(column, kind, column in given)
             for column, kind in self.columns.items()
         )
 
     @property
     def identity(self) -> tuple[str, ...]:
         return (self.time, *(self.key or ()))
+
+
+def _cast(column: str, kind: str, is_given: bool) -> str:
+    return f"CAST({identifier(column) if is_given else 'NULL'} AS {kind}) AS {identifier(column)}"
 
 
 @dataclass(frozen=True)
@@ -69,15 +77,21 @@ class Range:
     start: Instant | None = None
     end: Instant | None = None
 
-    def sql(self) -> str:
+    @property
+    def is_bounded(self) -> bool:
+        return self.start is not None and self.end is not None
+
+    def sql(self, prefix: str = "") -> str:
         bound = str if self.column in (SEQ, REMOVED_SEQ) else timestamp
         limits = ((">=", self.start), ("<", self.end))
-        tests = [f"{identifier(self.column)} {test} {bound(value)}" for test, value in limits if value is not None]
+        tests = [
+            f"{prefix}{identifier(self.column)} {test} {bound(value)}" for test, value in limits if value is not None
+        ]
         return " AND ".join(tests) or "true"
 
 
-def within(ranges: Sequence[Range]) -> str:
-    return " AND ".join(part.sql() for part in ranges) or "true"
+def within(ranges: Sequence[Range], prefix: str = "") -> str:
+    return " AND ".join(part.sql(prefix) for part in ranges) or "true"
 
 
 class Backend(Protocol):

@@ -5,12 +5,14 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from duckdb import DuckDBPyConnection, Error
 
-from tsbaseline.errors import ConfigError, InputError, StoreError
-from tsbaseline.schedule.instants import HOUR, Instant
+from tsbaseline.errors import StoreError
+from tsbaseline.schedule.instants import Instant
+from tsbaseline.store.attaching import Attaching
+from tsbaseline.store.duckdb_backend import DuckDBBackend
 from tsbaseline.store.migrations import bring_up_to_date
 from tsbaseline.store.protocol import (
     DEFINITION,
@@ -23,15 +25,19 @@ from tsbaseline.store.protocol import (
     Range,
     Table,
 )
-from tsbaseline.store.sqltext import identifier, same
-from tsbaseline.store.tables import BUILT_IN, VIEWS
+from tsbaseline.store.sqltext import identifier, identifiers, same
+from tsbaseline.store.tables import BUILT_IN
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from tsbaseline.store.tdengine.external import Externals
     from tsbaseline.store.tdengine.remote import RemoteTable
     from tsbaseline.store.tdengine.session import Session
+
+
+class _Scratch(NamedTuple):
+    name: str
+    rows: int
 
 
 class _Loan:
@@ -50,7 +56,7 @@ class _Loan:
         return self.frame.__arrow_c_stream__()
 
 
-class Store:
+class Store(Attaching):
     """Queries passed in, and relations handed out, are SQL text for `db`, a DuckDB connection."""
 
     def __init__(self, backend: Backend, server: "Session | None" = None) -> None:
@@ -58,6 +64,8 @@ class Store:
         self.db: DuckDBPyConnection = backend.db
         self._scratch_names = count()
         self._in_atomic = False
+        # What queries have found out, each with the write that it holds for. A rollback empties it.
+        self.memo: dict[tuple[str, ...], Any] = {}
         self.external: dict[str, ExternalTable] = {}
         try:
             bring_up_to_date(backend)
@@ -71,50 +79,18 @@ class Store:
 
     def _load(self) -> None:
         self._marks = self.backend.read_marks()
-        self._deferred: dict[str, Any] = {}
+        # The stored values of the marks that have been deferred.
+        self._behind: dict[str, Any] = {}
+        self.memo.clear()
         self.tables: dict[str, Table] = {
             value["name"]: Table.from_json(value) for name, value in self._marks.items() if name.startswith(DEFINITION)
         }
         self.tables |= self.external
 
-    @property
-    def own_tables(self) -> dict[str, Table]:
-        """`tables` has the external ones too."""
-        return {name: table for name, table in self.tables.items() if name not in self.external}
-
     @cached_property
-    def _externals(self) -> "Externals":
-        from tsbaseline.store.tdengine.external import Externals
-
-        assert self.server
-        return Externals(self.server)
-
-    def attach(self, name: str, location: str, look_back: int) -> None:
-        """Read another program's table, NAME or DATABASE.NAME on the store's server, as `name`."""
-        if self.server is None:
-            raise ConfigError(f"tables.{name}.external: only a TDengine store has external tables; see store.url")
-        if name.lower() in {*map(str.lower, self.own_tables), *VIEWS}:
-            raise ConfigError(f"tables.{name}.external: the store has a table {name} of its own; choose another name")
-        self.tables[name] = self.external[name] = self._externals.describe(name, location, look_back)
-
-    def discover(self, text: str, look_backs: Mapping[str, int] | None = None) -> None:
-        """Attach the tables of other programs in the store's database whose names occur in `text`."""
-        for name, location in self._externals.neighbours(text).items() if self.server else ():
-            if name.lower() not in {*map(str.lower, self.tables), *VIEWS}:
-                table = self._externals.describe(name, location, (look_backs or {}).get(name.lower(), HOUR))
-                if table.problem is None:
-                    self.tables[name] = self.external[name] = table
-
-    def look_again(self) -> None:
-        """Have scans fetch the rows of external tables anew. Relations of those that were handed out end here."""
-        if self.external:
-            self._externals.forget_rows()
-
-    def refuse_external(self, name: str) -> None:
-        if name.lower() in map(str.lower, self.external):
-            raise InputError(
-                f"{name} is written by another program, and tsbaseline only reads it; choose another table"
-            )
+    def timezone(self) -> str:
+        """The one that the connection was opened with."""
+        return str(self.value("SELECT current_setting('TimeZone')"))
 
     def _own(self, name: str) -> Table:
         self.refuse_external(name)
@@ -128,30 +104,36 @@ class Store:
 
     def set_marks(self, marks: Mapping[str, Any]) -> None:
         """Values are JSON; None removes a mark."""
-        changed = {name: value for name, value in marks.items() if self._marks.get(name) != value}
+        changed = {name: value for name, value in marks.items() if self.mark(name) != value or name in self._behind}
         if changed:
             with self.atomic():
                 self.backend.write_marks(self._deferred | changed)
-                self._deferred = {}
-        for name, value in changed.items():
+                self._behind.clear()
+        self._remember(changed)
+
+    def defer_marks(self, marks: Mapping[str, Any]) -> None:
+        """Set marks at no cost. They are stored with the next write or on closing; a crash before that loses them."""
+        for name, value in marks.items():
+            if self._behind.setdefault(name, self.mark(name)) == value:
+                del self._behind[name]
+        self._remember(marks)
+
+    @property
+    def _deferred(self) -> dict[str, Any]:
+        return {name: self.mark(name) for name in self._behind}
+
+    def _remember(self, marks: Mapping[str, Any]) -> None:
+        for name, value in marks.items():
             if value is None:
                 self._marks.pop(name, None)
             else:
                 self._marks[name] = value
 
-    def defer_marks(self, marks: Mapping[str, Any]) -> None:
-        """Set marks that are safe to lose, at no cost. They are stored with the next others, or on closing."""
-        changed = {name: value for name, value in marks.items() if self._marks.get(name) != value}
-        self._marks |= changed
-        self._deferred |= changed
-
-    def _store_deferred(self) -> None:
-        if self._deferred:
+    def store_deferred_marks(self) -> None:
+        if self._behind:
+            # Entering drops them if another process has written since.
             with self.atomic():
-                # Entering drops them if another process has written since.
-                if self._deferred:
-                    self.backend.write_marks(self._deferred)
-                self._deferred = {}
+                self.set_marks(self._deferred)
 
     def last_seq(self, name: str) -> int:
         """The number of the last write that changed the table; 0 if none has. It never goes back."""
@@ -216,8 +198,14 @@ class Store:
         """The least time in a column from `start` on. No rows are fetched to find it."""
         if remote := self.remote(name):
             return remote.earliest(column, [Range(column, start)])
-        rows = self.scan(name, Range(column, start), columns=[column])
-        found: Instant | None = self.value(f"SELECT epoch_us((FROM {rows} ORDER BY 1 LIMIT 1))")
+        found: Instant | None
+        seq, asked, found = self.memo.get(("earliest", name, column), (None, start, None))
+        if seq != self.last_seq(name) or start < asked or (found is not None and found < start):
+            rows = self.scan(name, Range(column, start), columns=[column])
+            # Usually there is none, which is quicker to tell.
+            is_any = self.row(f"SELECT 1 FROM {rows} LIMIT 1")
+            found = self.value(f"SELECT epoch_us((FROM {rows} ORDER BY 1 LIMIT 1))") if is_any else None
+            self.memo["earliest", name, column] = self.last_seq(name), start, found
         return found
 
     def write(self, name: str, query: str, *ranges: Range, replacing: str | None = None) -> int:
@@ -233,49 +221,64 @@ class Store:
             if (table.key is None and replacing is None) or not self.holds_rows(name, ranges):
                 return self._apply(table, rows, None, ranges)
             if table.key is None:
-                stale = f"SELECT * FROM {self.scan(name, *ranges)} WHERE {replacing}"
-                with self.scratch(f"SELECT * FROM {rows}") as new, self.scratch(stale) as retired:
+                stale = f"FROM {self.scan(name, *ranges)} WHERE {replacing}"
+                with self.scratch(f"FROM {rows}") as new, self._counted(stale) as retired:
                     return self._apply(table, new, retired, ranges)
-            with self.scratch(f"SELECT * FROM {rows}") as new:
+            with self._counted(f"FROM {rows}") as new:
                 return self._upsert(table, new, list(ranges), replacing)
 
-    def add(self, name: str, query: str) -> int:
-        """Store rows that are known to replace none, without comparing them with what is stored."""
+    def add(self, name: str, query: str, *, complete: bool = False) -> int:
+        """Store rows that are known to replace none, without comparing them with what is stored.
+
+        `complete` says that the query has exactly the table's columns, which saves planning it twice.
+        """
         with self.atomic():
-            return self._apply(self._own(name), self._typed(self.tables[name], query), None, ())
+            table = self._own(name)
+            # DuckDB's own INSERT casts them.
+            return self._apply(
+                table, f"({query})" if complete and not self.server else self._typed(table, query), None, ()
+            )
 
     def _typed(self, table: Table, query: str) -> str:
-        given = set(self.db.sql(query).columns)
-        if unknown := given - set(table.columns):
+        relation = self.db.sql(query)
+        given = dict(zip(relation.columns, map(str, relation.types), strict=True))
+        if unknown := given.keys() - table.columns.keys():
             raise StoreError(f"table {table.name} has no column {min(unknown)!r}")
-        return f"(SELECT {table.cast_from(given)} FROM ({query}))"
+        return f"(SELECT {table.conformed(given)} FROM ({query}))"
 
     def remove(self, name: str, *ranges: Range, where: str = "true") -> int:
         self.refuse_external(name)
-        with self.atomic(), self.scratch(f"SELECT * FROM {self.scan(name, *ranges)} WHERE {where}") as retired:
+        with self.atomic(), self._counted(f"FROM {self.scan(name, *ranges)} WHERE {where}") as retired:
             return self._apply(self.tables[name], None, retired, ranges)
 
-    def _upsert(self, table: Table, new: str, ranges: list[Range], replacing: str | None) -> int:
+    def _upsert(self, table: Table, new: _Scratch, ranges: list[Range], replacing: str | None) -> int:
+        matches = same(table.identity, "stored", "new")
         if replacing is None:
-            time = identifier(table.time)
-            first, last = self.row(f"SELECT epoch_us(min({time})), epoch_us(max({time})) FROM {new}")
-            if first is None:
+            if not new.rows:
                 return 0
-            ranges.append(Range(table.time, first, last + 1))
-        stored = self.scan(table.name, *ranges)
-        touched = f"""SELECT * FROM {stored} stored WHERE ({replacing or "false"})
-            OR EXISTS (SELECT 1 FROM {new} new WHERE {same(table.identity, "stored", "new")})"""
-        with self.scratch(touched) as old:
-            if not self.value(f"SELECT count(*) FROM {old}"):
-                return self._apply(table, new, None, ranges)
+            if self.server or not any(part.column == table.time and part.is_bounded for part in ranges):
+                time = identifier(table.time)
+                first, last = self.row(f"SELECT epoch_us(min({time})), epoch_us(max({time})) FROM {new.name}")
+                if first is None:
+                    return 0
+                ranges.append(Range(table.time, first, last + 1))
+            touched = f"SEMI JOIN {new.name} new ON {matches}"
+        else:
+            touched = f"WHERE ({replacing}) OR EXISTS (SELECT 1 FROM {new.name} new WHERE {matches})"
+        with self._counted(f"FROM {self.scan(table.name, *ranges)} stored {touched}") as old:
+            if not old.rows or not new.rows:
+                return self._apply(table, new.name, old, ranges)
+            hashes = (f"(SELECT hash({identifiers(table.columns)}) AS hash FROM {each.name})" for each in (old, new))
+            if not self.row(f"FROM {' SEMI JOIN '.join(hashes)} USING (hash) LIMIT 1"):
+                return self._apply(table, new.name, old, ranges)
             equal = same(table.columns, "old", "new")
-            with self.scratch(f"SELECT * FROM {old} old ANTI JOIN {new} new ON {equal}") as retired:
-                return self._apply(table, f"(SELECT * FROM {new} new ANTI JOIN {old} old ON {equal})", retired, ranges)
+            with self._counted(f"FROM {old.name} old ANTI JOIN {new.name} new ON {equal}") as retired:
+                return self._apply(table, f"(FROM {new.name} new ANTI JOIN {old.name} old ON {equal})", retired, ranges)
 
-    def _apply(self, table: Table, add: str | None, retire: str | None, ranges: Sequence[Range]) -> int:
+    def _apply(self, table: Table, add: str | None, retire: _Scratch | None, ranges: Sequence[Range]) -> int:
         seq = self.last_seq(table.name) + 1
-        retired = int(self.value(f"SELECT count(*) FROM {retire}")) if retire else 0
-        added = self.backend.apply(table, seq, add=add, retire=retire if retired else None, ranges=ranges)
+        old, retired = retire if retire and retire.rows else (None, 0)
+        added = self.backend.apply(table, seq, add=add, retire=old, ranges=ranges)
         if added or retired:
             self.set_marks({LAST_SEQ + table.name: seq})
         return max(added, retired)
@@ -291,7 +294,7 @@ class Store:
         if self._in_atomic:
             yield
             return
-        self._in_atomic = True
+        self._in_atomic, deferred = True, self._deferred
         try:
             with self.backend.atomic():
                 if self.backend.marks_are_stale():
@@ -299,6 +302,8 @@ class Store:
                 yield
         except BaseException:
             self._load()
+            if not self.server:
+                self.defer_marks(deferred)
             raise
         finally:
             self._in_atomic = False
@@ -306,10 +311,21 @@ class Store:
     @contextmanager
     def scratch(self, query: str) -> Iterator[str]:
         """The name of a temporary table that holds the rows of `query`."""
+        with self._counted(query) as kept:
+            yield kept.name
+
+    def _begin(self) -> None:
+        """What is made inside `atomic` must be part of its transaction, for a rollback to tidy it away."""
+        if isinstance(self.backend, DuckDBBackend):
+            self.backend.begin()
+
+    @contextmanager
+    def _counted(self, query: str) -> Iterator[_Scratch]:
         name = f"_scratch_{next(self._scratch_names)}"
-        self.db.execute(f"CREATE TEMP TABLE {name} AS {query}")
+        self._begin()
+        rows = self.value(f"CREATE TEMP TABLE {name} AS {query}")
         try:
-            yield name
+            yield _Scratch(name, rows)
         except BaseException:
             # A failed transaction takes no more statements, and its rollback drops the table.
             if not self._in_atomic:
@@ -321,6 +337,7 @@ class Store:
     def lent(self, frame: "pl.DataFrame") -> Iterator[str]:
         """The name under which SQL can read a frame."""
         name, loan = f"_frame_{next(self._scratch_names)}", _Loan(frame)
+        self._begin()
         self.db.register(name, loan)
         try:
             yield name
@@ -351,7 +368,7 @@ class Store:
                 pass  # Takes in what the last holder wrote.
             yield
             if self.server:
-                self._store_deferred()
+                self.store_deferred_marks()
 
     def query(self, sql: str, *, to_read: str | None = None) -> AbstractContextManager[DuckDBPyConnection]:
         """A user's read-only query, executed; fetch from the connection inside the `with` block.
@@ -369,7 +386,7 @@ class Store:
 
     def close(self) -> None:
         with suppress(StoreError, Error):
-            self._store_deferred()
+            self.store_deferred_marks()
         self.backend.close()
         if self.server:
             self.server.close()
