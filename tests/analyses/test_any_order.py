@@ -135,10 +135,10 @@ class Crash(BaseException):
     pass
 
 
-def crash_before_progress(bookmark, store, name, save=Bookmark.save):
+def crash_before_progress(bookmark, store, name, save=Bookmark.save, **options):
     if bookmark.until > 0:
         raise Crash
-    save(bookmark, store, name)
+    save(bookmark, store, name, **options)
 
 
 @pytest.mark.parametrize("seed", [0, 1])

@@ -34,9 +34,11 @@ class Bookmark:
         unchanged = all(name not in store.external and store.last_seq(name) == seq for name, seq in self.seqs.items())
         return unchanged and until < self.due_at and self.redo_from is None
 
-    def save(self, store: Store, name: str) -> None:
+    def save(self, store: Store, name: str, *, lazily: bool = False) -> None:
+        """`lazily` leaves it to the store's next write. A crash before that has one step done again."""
         seqs = {table: self.until if table in store.external else seq for table, seq in self.seqs.items()}
-        store.set_marks({PREFIX + name: asdict(replace(self, seqs=seqs, locations=_locations(store, seqs)))})
+        mark = {PREFIX + name: asdict(replace(self, seqs=seqs, locations=_locations(store, seqs)))}
+        (store.defer_marks if lazily and not store.server else store.set_marks)(mark)
 
 
 def bookmark_of(store: Store, definition: Definition) -> Bookmark | None:

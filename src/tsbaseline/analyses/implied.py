@@ -31,7 +31,14 @@ def over_implied_windows(
         flat = _row_by_row(trigger, batch.rows, {name: implied.times.get(name) for name in names}, keys, shown)
     else:
         flat = _totals(trigger, batch.rows, implied, names, keys)
-    if flat is None or _types(trigger, flat)[: -len(names)] != list(returned.values()):
+    if flat is None:
+        return None
+    source = trigger.source
+    sound = source.definition.query.sound_rewritings
+    shape = repr((flat.replace(batch.rows, ""), source.types(source.columns), trigger.layout.key, returned))
+    if shape not in sound:
+        sound[shape] = _types(trigger, flat)[: -len(names)] == list(returned.values())
+    if not sound[shape]:
         return None
     # The rewriting changes the names that DuckDB makes up for columns, but not their order.
     own = [f"_repeated_{place}" if spelled(name, names) else name for place, name in enumerate(returned)]

@@ -26,9 +26,11 @@ def timeout_of(definition: Definition) -> Duration:
 @contextmanager
 def guarded(store: Store, definition: Definition) -> Iterator[None]:
     timeout = timeout_of(definition)
-    usual_zone = store.value("SELECT current_setting('TimeZone')")
-    store.db.execute(f"SET TimeZone = {literal(definition.zone.key)}")
-    store.db.execute(f"SET max_execution_time = {max(1, timeout.about // 1000)}")
+    enter, leave = f"SET max_execution_time = {max(1, timeout.about // 1000)}", "RESET max_execution_time"
+    if definition.zone.key != store.timezone:
+        enter = f"SET TimeZone = {literal(definition.zone.key)}; {enter}"
+        leave += f"; SET TimeZone = {literal(store.timezone)}"
+    store.db.execute(enter)
     try:
         yield
     except Exception as error:
@@ -36,4 +38,4 @@ def guarded(store: Store, definition: Definition) -> Iterator[None]:
             raise
         raise TimedOut(f"{definition.file}: timeout: a statement ran for more than {timeout}") from None
     finally:
-        store.db.execute(f"RESET max_execution_time; SET TimeZone = {literal(usual_zone)}")
+        store.db.execute(leave)

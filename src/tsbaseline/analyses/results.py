@@ -11,7 +11,7 @@ from tsbaseline.store.sqltext import identifiers
 def replace_results(store: Store, table: Table, new: str, scope: Scope) -> int:
     """Make the results within `scope` exactly `new`. Returns how many rows changed."""
     if not _holds_results(store, table, scope):
-        return store.add(table.name, f"FROM {new}")
+        return store.add(table.name, f"FROM {new}", complete=True)
     columns = list(table.columns)
     # A window may give equal rows, so they are counted rather than matched.
     with (
@@ -27,7 +27,7 @@ def replace_results(store: Store, table: Table, new: str, scope: Scope) -> int:
 def add_results(store: Store, table: Table, new: str, scope: Scope, partition: tuple[str, ...]) -> int:
     """Keep what is stored, and add to those windows that now give more results than they have."""
     if not _holds_results(store, table, scope):
-        return store.add(table.name, f"FROM {new}")
+        return store.add(table.name, f"FROM {new}", complete=True)
     old, columns = _stored(store, table, scope), identifiers(table.columns)
     if scope.has_provisional:
         old = f"(FROM {old} WHERE NOT {PROVISIONAL})"
@@ -40,13 +40,15 @@ def add_results(store: Store, table: Table, new: str, scope: Scope, partition: t
 
 def _holds_results(store: Store, table: Table, scope: Scope) -> bool:
     # The ranges alone usually settle it, and then the scope's relation is never evaluated.
-    if not store.holds_rows(table.name, scope.ranges):
+    if (scope.relation or store.server) and not store.holds_rows(table.name, scope.ranges):
         return False
     return bool(store.value(f"SELECT 1 FROM {_stored(store, table, scope)} LIMIT 1"))
 
 
 def _stored(store: Store, table: Table, scope: Scope) -> str:
     rows = store.scan(table.name, *scope.ranges, columns=list(table.columns))
+    if not scope.relation:
+        return f"(FROM {rows} result WHERE {scope.on})"
     return f"(FROM {rows} result SEMI JOIN {scope.relation} scope ON {scope.on})"
 
 

@@ -24,7 +24,7 @@ _setbacks: WeakKeyDictionary[Store, dict[str, Setback]] = WeakKeyDictionary()
 
 
 def standing(store: Store, definition: Definition, lineage: str) -> Setback | None:
-    """Its last failure, unless it has succeeded or been edited since, or a table has changed its shape."""
+    """Its last failure, unless it has succeeded or been edited since, or a table that it reads has changed shape."""
     setback = _setbacks.get(store, {}).get(definition.name)
     return setback if setback and setback.circumstances == _circumstances(store, definition, lineage) else None
 
@@ -52,4 +52,7 @@ def forget(store: Store) -> None:
 
 
 def _circumstances(store: Store, definition: Definition, lineage: str) -> object:
-    return lineage, definition.options, dict(store.tables)
+    # The query may be one that cannot be parsed, so any mention of a table counts.
+    text = f"{definition.source} {definition.sql}".lower()
+    read = [table for name, table in store.tables.items() if name.lower() in text and name != definition.output]
+    return lineage, definition.options, read

@@ -24,6 +24,8 @@ _BEFORE = "analysis unsettled:"
 def advance(store: Store, definition: Definition, until: Instant, progress: Progress) -> int:
     """As `step.advance`."""
     name, output = definition.name, definition.output
+    # In a file, a deferred mark is stored in one transaction with the first write that needs it.
+    set_marks = store.set_marks if store.server else store.defer_marks
     before, mark = store.mark(_BEFORE + name), store.mark(PREFIX + name)
     whole = whole_from(store, *mark["seqs"]) if mark else -NEVER
     if before is None and whole > -NEVER and output in store.tables:
@@ -31,12 +33,12 @@ def advance(store: Store, definition: Definition, until: Instant, progress: Prog
         if not (bookmark and bookmark.is_idle(store, until)):
             reach = -definition.options.window.start.about if definition.options.window else 0
             before = {"seq": store.last_seq(output), "horizon": mark["horizon"], "whole": whole + reach}
-            store.set_marks({_BEFORE + name: before})
+            set_marks({_BEFORE + name: before})
     written = step.advance(store, definition, until, progress)
     if before is not None:
         with store.atomic():
             written -= _undo(store, definition, **before)
-            store.set_marks({_BEFORE + name: None})
+            set_marks({_BEFORE + name: None})
     return max(written, 0)
 
 

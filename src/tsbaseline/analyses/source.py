@@ -8,6 +8,7 @@ from tsbaseline.analyses import shards
 from tsbaseline.analyses.definitions import Definition
 from tsbaseline.analyses.elements import Elements
 from tsbaseline.analyses.relations import no_rows, no_such, readable, shown_columns, spelled, written_since
+from tsbaseline.analyses.run_news import last_writes
 from tsbaseline.analyses.statements import Statement, enclosed
 from tsbaseline.errors import InputError
 from tsbaseline.schedule.instants import Instant, parse_instant
@@ -140,13 +141,13 @@ class Source:
         """The rows within `ranges` of time columns, ready or not."""
         if self.first is not None:
             ranges = (*ranges, Range(self.time, self.first))
-        if self.definition.options.merge_shards:
+        if self._merges_shards(0):
             return self._filtered(shards.whole_runs(self.store, self._stored, ranges))
         return self._filtered(self.store.scan(self.table.name, *ranges, columns=self._stored))
 
     def written_since(self, seq: int, *ranges: Range) -> str:
         """The rows that writes after number `seq` added, and the ones that they replaced or removed."""
-        if not self.definition.options.merge_shards:
+        if not self._merges_shards(seq):
             return self._filtered(written_since(self.store, self.table.name, self._stored, seq, ranges))
         unsharded, sharded = shards.runs_written_since(self.store, self._stored, seq, ranges)
         # The conditions are about whole runs, so they cannot judge a shard.
@@ -154,6 +155,10 @@ class Source:
         if sharded:
             return f"({rows} UNION ALL SELECT {identifiers(self.columns)} FROM {self._tagged(sharded)})"
         return rows
+
+    def _merges_shards(self, after_seq: int) -> bool:
+        """Most projects have no shards, and are spared the search for them."""
+        return self.definition.options.merge_shards and last_writes(self.store).shard > after_seq
 
     @property
     def _stored(self) -> tuple[str, ...]:

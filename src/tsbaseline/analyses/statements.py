@@ -38,6 +38,8 @@ class Statement:
     bounds: tuple[tuple[int, int], ...]
     # What each binding gave, columns or an error, so that a live step plans nothing twice.
     _bindings: dict[str, dict[str, str] | str] = field(default_factory=dict, compare=False, repr=False)
+    # Whether each rewriting of it, over rows of given types, returns what it does itself.
+    sound_rewritings: dict[str, bool] = field(default_factory=dict, compare=False, repr=False)
 
     def mistake(self, problem: str, position: int | None = None) -> QueryError:
         return _mistake(self.text, self.origin, problem, position)

@@ -5,24 +5,28 @@ from contextlib import closing
 from copy import deepcopy
 from dataclasses import replace
 
+import duckdb
+
 from tsbaseline.analyses.bookmarks import Bookmark, bookmark_of, forget
 from tsbaseline.analyses.changes import Changes, first_unready
-from tsbaseline.analyses.definitions import Definition, owners_of
+from tsbaseline.analyses.definitions import Definition, built_in, owners_of
 from tsbaseline.analyses.limits import guarded
-from tsbaseline.analyses.other_tables import OtherTables
+from tsbaseline.analyses.other_tables import OtherTables, stored_names
 from tsbaseline.analyses.query import Query
 from tsbaseline.analyses.relations import spelled
 from tsbaseline.analyses.results import add_results, replace_results
+from tsbaseline.analyses.run_news import last_writes
 from tsbaseline.analyses.source import Clock, Source
 from tsbaseline.analyses.triggers import trigger_for
 from tsbaseline.analyses.triggers.interface import Trigger
 from tsbaseline.progress import Progress
 from tsbaseline.schedule.instants import DAY, NEVER, Instant
 from tsbaseline.store import Range, Store, Table
-from tsbaseline.store.tables import ESCALATION_EVENT
+from tsbaseline.store.tables import ESCALATION_EVENT, TASK_RUNS
 
 # Calendars reach back to the year 1 only, so "since always" stops at about the year 600.
 _LONG_AGO = -500_000 * DAY
+_FEW_ROWS = 10_000
 
 
 def bind(store: Store, definition: Definition, tables: Mapping[str, Table]) -> Query | None:
@@ -62,6 +66,11 @@ def advance(store: Store, definition: Definition, until: Instant, progress: Prog
         # Should this attempt fail halfway, the next mends its results instead of discarding them again.
         start = _clock(trigger, _LONG_AGO)
         Bookmark(definition.fingerprint, seqs, start.until, start.horizon, start.until).save(store, definition.name)
+    elif _is_unaffected(trigger.source, bookmark, until):
+        clock = _clock(trigger, until)
+        clock = Clock(max(clock.until, bookmark.until), max(clock.horizon, bookmark.horizon))
+        replace(bookmark, seqs=seqs, until=clock.until, horizon=clock.horizon).save(store, definition.name, lazily=True)
+        return 0
     changes = _changes(query, bookmark, until, progress)
     clock, state = changes.clock, deepcopy(bookmark.state) if bookmark else {}
     if bookmark and clock.horizon < bookmark.horizon:
@@ -80,7 +89,8 @@ def advance(store: Store, definition: Definition, until: Instant, progress: Prog
     due_at = _due_at(trigger, clock, trigger.fires_next(clock.horizon, state))
     partition = list(trigger.source.partition)
     reached = Bookmark(definition.fingerprint, seqs, clock.until, clock.horizon, due_at, state, partition=partition)
-    replace(reached, output_seq=store.last_seq(table.name)).save(store, definition.name)
+    is_routine = bookmark is not None and bookmark.redo_from is None and written < _FEW_ROWS
+    replace(reached, output_seq=store.last_seq(table.name)).save(store, definition.name, lazily=is_routine)
     return written
 
 
@@ -98,6 +108,27 @@ def _can_go_on(store: Store, bookmark: Bookmark, table: Table) -> bool:
     # A dropped table takes the record of its removed rows with it.
     dropped = any(store.dropped_seq(name) > seq for name, seq in bookmark.seqs.items())
     return store.tables.get(table.name) == table and not dropped
+
+
+def _is_unaffected(source: Source, bookmark: Bookmark, until: Instant) -> bool:
+    """Whether nothing is due, and all that has been written since is rows that the analysis leaves out."""
+    store, name = source.store, source.table.name
+    if store.server or not source.conditions or bookmark.output_seq != store.last_seq(source.definition.output):
+        return False
+    others = {other: seq for other, seq in bookmark.seqs.items() if other != name}
+    if name in stored_names(source.definition.query) or not replace(bookmark, seqs=others).is_idle(store, until):
+        return False
+    definition, seq = source.definition, bookmark.seqs[name]
+    if name == TASK_RUNS.name and definition.options.where in (stock.where for stock in built_in().values()):
+        # These keep successes only.
+        news = last_writes(store)
+        return news.success <= seq and news.shard <= seq
+    try:
+        with guarded(store, definition):
+            return not store.row(f"SELECT 1 FROM {source.written_since(seq)} LIMIT 1")
+    except (duckdb.DataError, duckdb.InvalidInputException):
+        # The row that a condition fails on may not be due yet.
+        return False
 
 
 def _start_afresh(store: Store, definition: Definition, table: Table) -> int:

@@ -31,7 +31,8 @@ class Layout:
 class Scope:
     """Stored results: each `result` within `ranges` for which some row `scope` of `relation` meets `on`."""
 
-    relation: str
+    # None if `on` needs none.
+    relation: str | None
     on: str
     ranges: tuple[Range, ...]
     # Set by the runner: provisional results make way even where nothing is recalculated.

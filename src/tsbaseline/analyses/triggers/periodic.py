@@ -159,7 +159,7 @@ class WindowsWithRows(Trigger):
         )
 
     def _every_partition(self, after: Instant, through: Instant, clock: Clock) -> Batch:
-        return self._of_rows(self._rows(after, through, clock), Scope("(SELECT 1)", "true", ending(after, through)))
+        return self._of_rows(self._rows(after, through, clock), Scope(None, "true", ending(after, through)))
 
     def _of_rows(self, rows: str, replaces: Scope) -> Batch:
         return Batch(self._windows_of(rows), rows, replaces, implied=Implied(self._windows.times))

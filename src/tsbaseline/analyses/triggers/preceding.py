@@ -7,12 +7,14 @@ A partition's span has `_start` at the first c, `_first` at the first X and `_la
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from statistics import median
 from typing import Any
 
 from tsbaseline.analyses.changes import Changes, Slice
 from tsbaseline.analyses.relations import leading, matching
 from tsbaseline.analyses.source import Clock, Source
 from tsbaseline.analyses.statements import enclosed
+from tsbaseline.analyses.triggers.few_spans import FewSpans
 from tsbaseline.analyses.triggers.interface import WINDOW_COLUMNS, Batch, Implied, Layout, Scope, Trigger
 from tsbaseline.schedule.instants import HOUR, NEVER, SECOND
 from tsbaseline.store import Range
@@ -54,6 +56,11 @@ class WithPreceding(Trigger):
 
     def batches(self, changes: Changes, state: dict[str, Any]) -> Generator[Batch]:
         source, order = self.source, identifier(self._order)
+        few = FewSpans.changed(changes, self._order) if self._by_time and not self._row_by_row else None
+        if few:
+            if few.spans:
+                yield self._of_few(few, changes.clock, state)
+            return
         # Every slice reads its context again, so narrow rows come in larger ones.
         scale = max(1, _WIDE_ROW / len(source.columns))
         for changed in changes.slices(self._order if self._by_time else source.time, scale=scale):
@@ -75,6 +82,39 @@ class WithPreceding(Trigger):
                 self._widened(spans, changed, changes, state) as widened,
             ):
                 yield self._with_context(widened, changes.clock)
+
+    def _of_few(self, changed: FewSpans, clock: Clock, state: dict[str, Any]) -> Batch:
+        state["oldest"] = min(state.get("oldest", NEVER), changed.first)
+        state["newest"] = max(state.get("newest", -NEVER), changed.end)
+        few = self._few_widened(changed, clock, state) if self._count else changed
+        rows = few.with_context(self.source.ready(clock, Range(self._order, few.start, few.end)), self._order)
+        batch = self._batch(few.relation, rows, [Range(self._order, few.first, few.end)], has_context=True)
+        replaced = few.holding(self._order_in_result, context=False)
+        return replace(batch, replaces=Scope(None, replaced, batch.replaces.ranges))
+
+    def _few_widened(self, changed: FewSpans, clock: Clock, state: dict[str, Any]) -> FewSpans:
+        """As `_widened`."""
+        reach, count, lacking, settled = state.get("reach", HOUR), self._count, changed, []
+        while lacking.spans:
+            start, end = max(changed.first - reach, state["oldest"]), min(changed.end + reach, state["newest"])
+            rows = self.source.ready(clock, Range(self._order, start, end))
+            query = lacking.neighbours(rows, self._order, self._counts, count)
+            found = {number: near for number, *near in self.source.store.db.execute(query).fetchall()}
+            left = []
+            for number, span in enumerate(lacking.spans):
+                before, after, latest = found.get(number, (None, None, span.last))
+                before, after = before or [], after or []
+                has_before, has_after = len(before) == count, len(after) == count
+                if (has_before or start == state["oldest"]) and (has_after or end == state["newest"]):
+                    last = after[-1] if has_after else max(span.last, latest)
+                    settled.append(replace(span, start=before[-1] if before else span.first, last=last))
+                else:
+                    left.append(span)
+            lacking = lacking.only(left)
+            reach *= _WIDENING if left else 1
+        usual = median(span.first - span.start for span in settled)
+        state["reach"] = _with_margin(usual) if usual else reach
+        return changed.only(settled)
 
     def _guess_reach(self, changed: Slice, state: dict[str, Any]) -> None:
         """From how far apart a partition's rows lie on average. A poor guess only costs further looks."""
