@@ -117,10 +117,10 @@ def folders(evaluated, tmp_path_factory):
 
 @pytest.fixture
 def both_ways(folders, monkeypatch):
-    """What `action` gives in each folder, and the verbs that reached the service."""
+    """What `action` gives in each folder, and the calls that went to the service."""
     alone, served, service = folders
     sent, call = [], remote.call
-    monkeypatch.setattr(remote, "call", lambda place, verb, *rest: sent.append(verb) or call(place, verb, *rest))
+    monkeypatch.setattr(remote, "call", lambda *args: sent.append(args) or call(*args))
 
     def both_ways(action):
         results, stored = [], (alone / "tsbaseline.duckdb").stat().st_mtime_ns

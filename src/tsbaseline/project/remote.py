@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from tsbaseline import __version__
+from tsbaseline.config.settings import Settings
 from tsbaseline.errors import StoreError, StoreUnavailable
 from tsbaseline.progress import Progress
 from tsbaseline.project.wire import Reader, message
@@ -25,8 +26,12 @@ class ServiceGone(Exception):
     """The service did not take the call, so it can be made elsewhere."""
 
 
-def call(service: Mapping[str, Any], verb: str, request: Any, progress: Progress) -> Iterator[Any]:
+def call(
+    service: Mapping[str, Any], settings: Settings, verb: str, args: Any, options: Any, progress: Progress
+) -> Iterator[Any]:
     """The values that the verb gives."""
+    # The settings are a message of their own, which the service need not read again while they stay the same.
+    request = b"".join(message(settings)), settings.file, settings.folder, args, options
     address, pieces = urlsplit(service["url"]), message(request)
     with ExitStack() as cleanup:
         connection = cleanup.enter_context(closing(HTTPConnection(address.netloc, timeout=_SILENCE_S)))

@@ -110,10 +110,8 @@ def served(verb: Verb, *, pack: Packer | None = None) -> Verb:
 
                     if packer:
                         args, packer = packer(args, cleanup), None
-                    settings = project.settings
-                    request = settings, settings.file, settings.folder, args, options
                     try:
-                        yield from call(service, verb.__name__, request, project._progress)
+                        yield from call(service, project.settings, verb.__name__, args, options, project._progress)
                         return
                     except ServiceGone:
                         _leaving.set(service["token"])

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, fields, is_dataclass
 from datetime import date, datetime, time, timedelta
-from functools import partial
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -141,13 +141,16 @@ def _fields(record: Any) -> dict[str, Any]:
     if not isinstance(record, BaseModel):
         return {field.name: getattr(record, field.name) for field in fields(record)}
     given, values = record.model_fields_set, vars(record)
-    return {
-        name: values[name]
-        for name, field in type(record).model_fields.items()
-        if name in given or values[name] != field.get_default(call_default_factory=True)
-    }
+    defaults = _defaults(type(record))
+    return {name: values[name] for name in defaults if name in given or values[name] != defaults[name]}
 
 
+@cache
+def _defaults(model: type[BaseModel]) -> dict[str, Any]:
+    return {name: field.get_default(call_default_factory=True) for name, field in model.model_fields.items()}
+
+
+@lru_cache
 def _holds_records(module: str) -> bool:
     return any(f"{module}.".startswith(f"{known}.") for known in _RECORDS)
 

@@ -10,10 +10,10 @@ import threading
 import time
 from collections.abc import AsyncIterator, Callable, Generator
 from contextlib import ExitStack, closing, suppress
-from functools import partial
+from functools import lru_cache, partial
 from operator import methodcaller
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.types import Receive, Scope, Send
@@ -46,16 +46,29 @@ async def call_verb(verb: str, request: Request) -> Response:
     body = io.BufferedReader(_Blocking(request.scope["body"].pieces(_ANY_SIZE)))
     with ExitStack() as files:
         try:
-            call = await asyncio.to_thread(Reader(body, files).read)
-            # Reading to the end leaves the connection to tell only of the caller's leaving.
-            await asyncio.to_thread(body.read, 1)
+            (settings, file, folder), does = await asyncio.to_thread(_read_call, body, verb, files)
         except (EOFError, ValueError) as error:
             raise HTTPException(400, str(error) or "the call is cut short") from None
-        match call:
-            case Settings() as settings, Path() | None as file, Path() as folder, tuple() as args, dict() as options:
-                project = partial(CallersProject, request.app.state.service, settings, file, folder)
-                return _Answer(project, methodcaller(verb, *args, **options), files.pop_all())
-        raise HTTPException(400, "that is not a call")
+        project = partial(CallersProject, request.app.state.service, settings, file, folder)
+        return _Answer(project, does, files.pop_all())
+
+
+def _read_call(body: IO[bytes], verb: str, files: ExitStack) -> tuple[tuple[Settings, Path | None, Path], methodcaller]:
+    call = Reader(body, files).read()
+    # Reading to the end leaves the connection to tell only of the caller's leaving.
+    body.read(1)
+    match call:
+        case bytes() as settings, Path() | None as file, Path() as folder, tuple() as args, dict() as options:
+            return (_settings_in(settings), file, folder), methodcaller(verb, *args, **options)
+    raise ValueError("that is not a call")
+
+
+@lru_cache(maxsize=4)
+def _settings_in(sent: bytes) -> Settings:
+    with ExitStack() as files:
+        if isinstance(settings := Reader(io.BytesIO(sent), files).read(), Settings):
+            return settings
+    raise ValueError("those are not settings")
 
 
 class _Blocking(io.RawIOBase):
