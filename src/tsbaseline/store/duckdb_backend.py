@@ -141,7 +141,8 @@ class DuckDBBackend:
 
     @contextmanager
     def atomic(self) -> Iterator[None]:
-        self._pending = pending = {}
+        pending: dict[str, Any] = {}
+        self._pending = pending
         try:
             yield
             if pending:
