@@ -1,4 +1,4 @@
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 
 import pytest
 
@@ -83,7 +83,11 @@ def test_keys_expire_by_age_and_by_number(host, monkeypatch):
     assert host.count(intake_keys.KEYS.name) == 1
 
 
-def test_a_failure_between_the_rows_and_their_key_doubles_nothing(host, monkeypatch):
+@pytest.mark.parametrize("transactions", [True, False])
+def test_a_failure_between_the_rows_and_their_key_doubles_nothing(host, monkeypatch, transactions):
+    if not transactions and not host.store.server:
+        monkeypatch.setattr(host.store.backend, "atomic", nullcontext)
+        monkeypatch.setattr("tsbaseline.service.intake_commit._can_undo", lambda store: False)
     host.post("m", ROW)
     add = intake_keys.Keys.add
 
@@ -95,6 +99,7 @@ def test_a_failure_between_the_rows_and_their_key_doubles_nothing(host, monkeypa
     with monkeypatch.context() as patch:
         patch.setattr(intake_keys.Keys, "add", fail)
         assert isinstance(host.post("m", [ROW, ROW], "k"), StoreError)
+    assert host.count() == (1 if transactions and not host.store.server else 3)
     host.post("m", ROW)
     assert host.post("m", [ROW, ROW], "k").changed == 2
     assert host.count() == 4

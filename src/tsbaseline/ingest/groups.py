@@ -41,6 +41,8 @@ class Loader:
             for post in posts:
                 self.load([post])
             return
+        for post in posts:
+            post.error, post.read, post.changed = None, 0, 0
         try:
             if self._load_together(posts):
                 return
@@ -48,8 +50,6 @@ class Loader:
             if len(posts) == 1:
                 posts[0].error = error
                 return
-        for post in posts:
-            post.error, post.read, post.changed = None, 0, 0
         self.load(posts[: len(posts) // 2])
         self.load(posts[len(posts) // 2 :])
 

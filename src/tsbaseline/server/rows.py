@@ -1,10 +1,12 @@
 """Rows in."""
 
 import asyncio
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 import orjson
 from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.routing import APIRoute
 from starlette.datastructures import QueryParams
 
 from tsbaseline.errors import InputError, did_you_mean
@@ -12,7 +14,15 @@ from tsbaseline.server.auth import may_ingest
 from tsbaseline.server.bodies import read_body
 from tsbaseline.service.intake import Body, Intake, KeyReused, Receipt
 
-router = APIRouter(tags=["rows"])
+
+class _Direct(APIRoute):
+    """Calls the function with the request. Working out declared parameters costs much of a small post's time."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
+router = APIRouter(tags=["rows"], route_class=_Direct)
 
 MAX_KEY_LENGTH = 255
 _FORMATS = {
@@ -38,7 +48,6 @@ _PARAMETERS = {
     "separator": "Of CSV: one character, or tab",
     "live": "Of task runs: true stamps recorded_at, false marks history. By default their times decide",
 }
-# The route reads its own parameters: declared ones would cost as much as the rest of a small post.
 _DESCRIPTION = {
     "parameters": [
         {"name": name, "in": place, "required": place == "path", "description": text, "schema": {"type": "string"}}

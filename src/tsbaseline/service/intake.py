@@ -9,7 +9,6 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-import duckdb
 import polars as pl
 
 from tsbaseline.errors import InputError, StoreBusy, StoreError, TsbaselineError
@@ -103,10 +102,10 @@ class Intake:
             return bool(self._queue)
 
     def _take(self, by_table: dict[str, list[Entry]], room: int) -> int:
-        """Move what waits and fits in `room` to `by_table`; the first always fits an empty group."""
+        """Move what waits and fits in `room` to `by_table`. The first of a group always fits."""
         size, taken = 0, list[Submission]()
         with self._changed:
-            while self._queue and (size + self._queue[0][0] <= room or (not size and room == _GROUP_BYTES)):
+            while self._queue and (size + self._queue[0][0] <= room or not (size or by_table)):
                 more, submissions = self._queue.popleft()
                 size += more
                 taken += submissions
@@ -117,6 +116,8 @@ class Intake:
                     by_table.setdefault(submission.table.lower(), []).append(entry)
                 except Exception as error:
                     submission.future.set_exception(error)
+                except pl.exceptions.PanicException as error:
+                    submission.future.set_exception(InputError(f"cannot read the rows: {error}"))
         return size
 
     def _store_group(self) -> None:
@@ -134,10 +135,10 @@ class Intake:
                         except InputError as error:
                             _fail(entries, error)
                     self._keys.tidy(store, now)
-        except Exception as error:
+        except (Exception, pl.exceptions.PanicException) as error:
             if not isinstance(error, TsbaselineError):
                 log.exception("cannot store posted rows")
-            failure = StoreError(f"cannot store the rows: {error}") if isinstance(error, duckdb.Error) else error
+            failure = error if isinstance(error, StoreError) else StoreError(f"cannot store the rows: {error}")
             for entries in by_table.values():
                 _fail(entries, failure)
         finally:

@@ -3,6 +3,9 @@
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
+import duckdb
+import polars as pl
+
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import InputError
 from tsbaseline.ingest.groups import Loader
@@ -57,13 +60,37 @@ def commit(store: Store, settings: Settings, name: str, entries: list[Entry], ke
         taken = set({entry.id or entry: entry for entry in reversed(entries)}.values())
         firsts = [entry for entry in entries if entry in taken]
         entries = [entry for entry in entries if entry not in taken]
+        _answer(store, settings, table, firsts, keys, now)
+
+
+def _can_undo(store: Store) -> bool:
+    return store.server is None
+
+
+def _answer(store: Store, settings: Settings, table: str, entries: list[Entry], keys: Keys, now: Instant) -> None:
+    try:
         with store.atomic():
-            answers = _store(store, settings, table, firsts, keys, now)
-        for entry, answer in answers.items():
-            if isinstance(answer, Receipt):
-                entry.future.set_result(answer)
-            else:
-                entry.future.set_exception(answer)
+            answers = _store(store, settings, table, entries, keys, now)
+    except (
+        duckdb.DataError,
+        duckdb.ProgrammingError,
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+    ) as error:
+        # Some value got past the checks. That is no reason to refuse the other posts.
+        if not _can_undo(store):
+            raise
+        if len(entries) == 1:
+            entries[0].future.set_exception(InputError(f"cannot store the rows: {error}"))
+            return
+        for half in (entries[: len(entries) // 2], entries[len(entries) // 2 :]):
+            _answer(store, settings, table, half, keys, now)
+        return
+    for entry, answer in answers.items():
+        if isinstance(answer, Receipt):
+            entry.future.set_result(answer)
+        else:
+            entry.future.set_exception(answer)
 
 
 def _store(
@@ -78,7 +105,7 @@ def _store(
 
     def note_intent(posts: list[Post]) -> None:
         # Without transactions, a crash can leave rows whose key was never recorded.
-        if store.server:
+        if not _can_undo(store):
             write, keyed = store.last_seq(table) + 1, (new[post] for post in posts)
             keys.add(store, [(*entry.id, entry.content, None, None, write) for entry in keyed if entry.id], now)
 
