@@ -95,13 +95,15 @@ def fill_the_disk(file, in_checkpoint):
                 if in_checkpoint:
                     with service.writing() as store:
                         store.db.execute("CHECKPOINT")
+        assert any("A write failed" in problem for problem in service.health().problems)
         resource.setrlimit(resource.RLIMIT_FSIZE, (1, unlimited[1]))
         clock.set("2026-03-10T09:01")
         eventually(lambda: not service.health().evaluating)
         resource.setrlimit(resource.RLIMIT_FSIZE, unlimited)
-        eventually(lambda: service.health().ok)
+        eventually(lambda: service.health().evaluating)
         stored += post()
         service.settle()
+        assert service.health().ok
         intake.stop()
     with Service(file, clock=clock) as service:
         assert rows_of(service, "SELECT count(*) FROM readings") == [(stored,)]

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from tsbaseline.errors import TsbaselineError
+from tsbaseline.errors import StoreError, TsbaselineError
 from tsbaseline.schedule.instants import NEVER, SECOND, Instant
 from tsbaseline.service.clock import SteadyClock
 from tsbaseline.service.keeper import Keeper
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _LOOK_EVERY_S = 0.5
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.25, 30
 _SHORTEST_PAUSE_S = 0.002
+_WRITE_ERROR_SHOWN_S = 60
 
 
 class Faults:
@@ -58,6 +59,7 @@ class Loop:
         self.evaluated_until: Instant | None = None
         self._post_due: Instant = -NEVER
         self._has_post = False
+        self._refused_write: tuple[str, float] | None = None
         self._evaluated_writes = -1
         # When the oldest work that is not done was first seen, on the monotonic clock.
         self._waiting_since: float | None = time.monotonic()
@@ -102,14 +104,25 @@ class Loop:
 
     @contextmanager
     def writing(self) -> Iterator[Store]:
-        with self._keeper.writing() as store:
-            try:
-                yield store
-            finally:
-                self._pacing.written()
-                if writes_to(store) != self._evaluated_writes:
-                    self._have_work()
-                    self._wake.set()
+        try:
+            with self._keeper.writing() as store:
+                try:
+                    yield store
+                finally:
+                    self._pacing.written()
+                    if writes_to(store) != self._evaluated_writes:
+                        self._have_work()
+                        self._wake.set()
+        except StoreError as error:
+            self._refused_write = f"A write failed: {error}", time.monotonic()
+            raise
+        self._refused_write = None
+
+    @property
+    def write_error(self) -> str | None:
+        """On a disk that is nearly full, the engine's own small writes may still succeed."""
+        refused = self._refused_write
+        return refused[0] if refused and time.monotonic() - refused[1] < _WRITE_ERROR_SHOWN_S else None
 
     def settle(self) -> None:
         self.cycle(step=True)

@@ -131,7 +131,7 @@ class Service:
         stalls = [loop.step_faults.error] if loop.step_faults.error else []
         if lag_s > _MOST_LAG_S:
             stalls.append(f"Work has been waiting for the engine for {spoken(lag_s)}.")
-        others = [loop.post_faults.error, loop.stepper.retention_error]
+        others = [loop.write_error, loop.post_faults.error, loop.stepper.retention_error]
         if behind > TOLERANCE:
             others.append(f"The clock is {spoken(behind / SECOND)} behind the time that is already evaluated.")
         if self._config_error:

@@ -54,6 +54,8 @@ class Mirror:
     def __init__(self, session: Session, supertable: Supertable, name: str) -> None:
         self._session, self.supertable, self.name = session, supertable, name
         self._held: list[_Held] = []
+        # The rows and ranges that it had when first looked at after a trim.
+        self._in_use: tuple[int, int] | None = (0, 0)
         listed = ", ".join(f"{identifier(column)} {kind}" for column, kind in supertable.columns.items())
         session.db.execute(f"CREATE OR REPLACE TABLE {name} ({listed})")
 
@@ -69,8 +71,11 @@ class Mirror:
         size = self._session.value(
             f"SELECT estimated_size FROM duckdb_tables() WHERE schema_name || '.' || table_name = '{self.name}'"
         )
-        if size > most_rows or len(self._held) > _MOST_HELD:
-            self._held = []
+        if self._in_use is None:
+            self._in_use = size, len(self._held)
+        # What was read again at once is needed, and dropping it each time would only have it fetched each time.
+        if size > max(most_rows, 2 * self._in_use[0]) or len(self._held) > max(_MOST_HELD, 2 * self._in_use[1]):
+            self._held, self._in_use = [], None
             self._session.db.execute(f"CREATE OR REPLACE TABLE {self.name} AS FROM {self.name} LIMIT 0")
 
     def load(self, columns: Sequence[str], ranges: Sequence[Range], *, is_empty: bool = False) -> None:
