@@ -21,15 +21,15 @@ from tsbaseline.store.sqltext import literal
 from tsbaseline.store.tables import CUTOFF_ARRIVALS, CUTOFF_STATE_MARK, CUTOFF_STATUS, CUTOFFS_MARK, EVENTS, TASK_RUNS
 
 _NO_INSTANCES = "(SELECT '' AS cutoff, 0 AS business_time, '' AS run_id LIMIT 0)"
+# The enabled cut-offs, the settings of all as JSON, and a digest of both.
+_Described = tuple[dict[str, Definition], dict[str, str], str]
 
 
 def advance_cutoffs(store: Store, settings: Settings, until: Instant) -> int:
     """Evaluate all that is due up to `until`, and return how many status rows that gave."""
     mark, known = store.mark(CUTOFFS_MARK) or {}, store.marks(CUTOFF_STATE_MARK)
     since, seq = mark.get("until", -NEVER), store.last_seq(TASK_RUNS.name)
-    definitions = enabled_cutoffs(settings)
-    texts = {name: each.model_dump_json(exclude_defaults=True) for name, each in settings.cutoffs.items()}
-    digest = _digest([texts, [each.rule for each in definitions.values()]])
+    definitions, texts, digest = _described(store, settings)
     if until <= since and (seq, digest) == (mark.get("seq"), mark.get("settings")):
         return 0
     # Late rows and edits are answered a microsecond after the last step, even when no time has passed.
@@ -78,8 +78,17 @@ def _is_idle(store: Store, definitions: Mapping[str, Definition], mark: Mapping[
     return not store.row(f"FROM ({added} UNION ALL {replaced}) WHERE task IN {_listed(tasks)} LIMIT 1")
 
 
-def _digest(value: object) -> str:
-    return sha256(repr(value).encode()).hexdigest()[:16]
+def _described(store: Store, settings: Settings) -> _Described:
+    """Kept for as long as the settings are the same: it would be all that an idle step costs."""
+    described: _Described
+    known, described = store.memo.get(("cutoffs",), (None, None))
+    if known is not settings:
+        definitions = enabled_cutoffs(settings)
+        texts = {name: each.model_dump_json(exclude_defaults=True) for name, each in settings.cutoffs.items()}
+        everything = repr([texts, [each.rule for each in definitions.values()]])
+        described = definitions, texts, sha256(everything.encode()).hexdigest()[:16]
+        store.memo["cutoffs",] = settings, described
+    return described
 
 
 def _listed(names: list[str]) -> str:
