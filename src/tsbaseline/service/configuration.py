@@ -85,7 +85,7 @@ def _defined(settings: Settings) -> set[tuple[str, str]]:
 
 
 def removes_something(present: Settings, new: Settings) -> bool:
-    return bool(_defined(present) - _defined(new))
+    return bool(_defined(present) - _defined(new) or present.model_fields_set - new.model_fields_set)
 
 
 def new_problems(keeper: Keeper, given: Settings, new: Settings, now: Instant) -> list[str]:
