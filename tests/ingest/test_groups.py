@@ -95,6 +95,15 @@ def test_each_post_of_dependencies_is_a_whole_list(store, stored):
     assert stored("task, upstream", "dependencies") == [("a", "c")]
 
 
+def test_lists_of_several_posts_share_a_write_and_each_hears_of_its_own(store, stored):
+    load_group(store, "dependencies", [{"task": task, "upstream": ["x", "y"]} for task in "ab"])
+    lists = [("a", ["x", "y"]), ("b", ["z"]), ("c", ["x"]), ("c", ["y", "z", "a"]), (None, ["x"])]
+    posts = load_group(store, "dependencies", *({"task": task, "upstream": names} for task, names in lists))
+    assert [(post.changed, len(post.notes)) for post in posts] == [(0, 0), (2, 1), (0, 0), (3, 0), (0, 0)]
+    assert "row 1, column 'task'" in str(posts[4].error)
+    assert stored("task || upstream || _seq", "dependencies") == ["ax1", "ay1", "bz2", "ca2", "cy2", "cz2"]
+
+
 def test_with_a_key_each_post_learns_what_it_changed(store):
     first, second = ({"ts": "2026-01-01T00:00:00Z", "host": host, "v": 1} for host in "ab")
     load_group(store, "keyed", [first, second])

@@ -50,6 +50,7 @@ def test_every_format_gives_the_same_rows_with_or_without_its_type(served, kind)
         ("m", b'[{"ts": ', {}, 400, "line 1, character 9: not JSON"),
         ("m", b"[" * 100_000, {"content_type": "application/json"}, 400, "nested too deeply"),
         ("m", b"ts\n\xff\n", {}, 400, "not UTF-8"),
+        ("m", b"2026-03-01,a,1.5", {}, 400, "CSV with a header"),
         ("m", b"", {}, 400, "empty"),
         ("m", b"ARROW1\0\0nothing", {}, 400, "as Arrow"),
         ("m", ROWS, {"content_type": "application/xml"}, 415, "text/csv"),
@@ -74,7 +75,7 @@ def test_a_body_is_never_a_path(served, tmp_path):
     FRAME.write_csv(file)
     for body in (str(file).encode(), str(file), [str(file)]):
         for kind in ("application/json", "text/csv", "text/plain"):
-            assert not post(served, "paths", body, content_type=kind).json().get("read")
+            assert post(served, "paths", body, content_type=kind).status_code == 400
 
 
 def test_parameters_are_the_options_of_files(served):

@@ -16,6 +16,7 @@ import polars as pl
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import StoreError
 from tsbaseline.ingest.columns import ColumnTypes
+from tsbaseline.ingest.dependencies import read_dependencies
 from tsbaseline.ingest.job import Job
 from tsbaseline.ingest.posts import NAME, Post, source_of
 from tsbaseline.ingest.rejects import NAMED, Rejects, bad_cells, described, refusal
@@ -24,7 +25,7 @@ from tsbaseline.ingest.runs import read_runs
 from tsbaseline.ingest.series import read_series
 from tsbaseline.progress import no_progress
 from tsbaseline.store import Store
-from tsbaseline.store.tables import TASK_RUNS
+from tsbaseline.store.tables import DEPENDENCIES, TASK_RUNS
 
 # A row's post, by its place in the group, and the row's number in its bundle.
 POST, NUMBER = "_post", "_number"
@@ -55,11 +56,6 @@ class Bundle:
         return errors
 
 
-def job_for(store: Store, settings: Settings, table: str, posts: Sequence[Post]) -> Job:
-    rejects = Rejects(False, Path(), ADVICE)
-    return Job(store, settings, table, [source_of(posts)], posts[0].options, rejects, no_progress, ExitStack())
-
-
 def read_group(store: Store, settings: Settings, table: str, posts: Sequence[Post]) -> Iterator[Bundle]:
     """A post that cannot be read at all gets its `error`."""
     by_shape: dict[Hashable, list[int]] = {}
@@ -83,8 +79,13 @@ def read_group(store: Store, settings: Settings, table: str, posts: Sequence[Pos
 
 
 def _read(store: Store, settings: Settings, table: str, posts: list[Post], places: list[int]) -> Bundle | None:
-    job = job_for(store, settings, table, posts)
-    read, types = (read_runs if table == TASK_RUNS.name else read_series)(job)
+    # Bad rows stay with their `Rows`, and are never written to a file.
+    unused = Rejects(False, Path())
+    job = Job(store, settings, table, [source_of(posts)], posts[0].options, unused, no_progress, ExitStack())
+    if table == DEPENDENCIES.name:
+        read, types = read_dependencies(job), ColumnTypes(store, table, ())
+    else:
+        read, types = (read_runs if table == TASK_RUNS.name else read_series)(job)
     if not read:
         return None
     rows, values = read[0]

@@ -37,13 +37,15 @@ class Delimited:
             for mark in separator or _SEPARATORS
             for position, cells in enumerate(csv.reader(head, delimiter=mark, skipinitialspace=mark != " "))
         ]
-        _, minus_position, self.separator = max(candidates, key=lambda one: one[:2], default=((), 0, ","))
+        best, minus_position, self.separator = max(candidates, key=lambda one: one[:2], default=((), 0, ","))
         rest = iter(head)
         records = csv.reader(rest, delimiter=self.separator, skipinitialspace=self.separator != " ")
         note_title(source, list(islice(records, -minus_position)), note)
         self._names = header_names(source, next(records, []))
         self._next_row = 2 - minus_position
         self._ahead = "".join(rest)
+        # A last line that lacks the required names is more likely a row without its header.
+        self.lacks_header = bool(best) and not best[0] and not self._ahead.strip()
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """In a large file, the next piece is read while the caller checks this one."""

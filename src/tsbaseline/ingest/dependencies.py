@@ -1,16 +1,18 @@
 """Rows of `dependencies`: whole lists of upstreams, each replacing the stored one of its task and time."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import polars as pl
 
 from tsbaseline.ingest.cycles import refuse_cycles
-from tsbaseline.ingest.frames import counted, shown
+from tsbaseline.ingest.frames import Note, counted, shown
 from tsbaseline.ingest.headers import Layout
 from tsbaseline.ingest.job import Job
 from tsbaseline.ingest.rows import Rows, means_missing
 from tsbaseline.ingest.times import INSTANT, read_times
 from tsbaseline.schedule.durations import Duration
+from tsbaseline.store import Store
 from tsbaseline.store.tables import DEPENDENCIES
 
 _HEADERS = {
@@ -25,20 +27,50 @@ _LIST = ["task", "ts"]
 
 
 def load_dependencies(job: Job) -> int:
-    store = job.store
-    read = job.read_all(
-        Layout(_HEADERS, [("task",), ("upstream",)], job.options.mapping, stored=["dag_id"]), partial(_normalised, job)
-    )
+    read = read_dependencies(job)
     for rows, _ in read:
         job.rejects.collect(rows)
     if not read:
         return 0
     new = pl.concat(rows.good(edges).explode("upstream", empty_as_null=True) for rows, edges in read)
-    stored = store.db.sql(f"FROM {store.scan(DEPENDENCIES.name, columns=_COLUMNS)}").pl().cast({"ts": INSTANT})
+    stored = _stored(job.store)
     if job.rejects.count:
         # A list that lost a bad row is not whole, so it only adds to the stored one.
         bad = pl.concat(edges.filter(rows.bad()) for rows, edges in read)
         new = pl.concat([new, stored.join(new.join(bad, "task", "semi"), _LIST, "semi", nulls_equal=True)])
+    added, dropped = _replace(job.store, new, stored, job.rejects.close)
+    _note_dropped(dropped, job.note)
+    return max(added.height, dropped.height)
+
+
+def read_dependencies(job: Job) -> list[tuple[Rows, pl.DataFrame]]:
+    layout = Layout(_HEADERS, [("task",), ("upstream",)], job.options.mapping, stored=["dag_id"])
+    return job.read_all(layout, partial(_normalised, job))
+
+
+def replace_lists(store: Store, rows: pl.DataFrame, sender: str, notes: Sequence[Note]) -> pl.Series:
+    """Of each list, the last sender's counts. Returns a sender, which is an index of `notes`, for each changed edge."""
+    rows = rows.filter(pl.col(sender) == pl.col(sender).max().over(_LIST))
+    added, dropped = _replace(
+        store, rows[_COLUMNS].explode("upstream", empty_as_null=True), _stored(store), lambda: None
+    )
+    senders = rows[[*_LIST, sender]].unique()
+    added, dropped = (edges.join(senders, _LIST, nulls_equal=True) for edges in (added, dropped))
+    for (index,), edges in dropped.group_by(sender):
+        _note_dropped(edges, notes[index])
+    # An edge that took the place of another is one change.
+    numbered = (edges.select(sender, _nth=pl.int_range(pl.len()).over(sender)) for edges in (added, dropped))
+    return pl.concat(numbered).unique()[sender]
+
+
+def _stored(store: Store) -> pl.DataFrame:
+    return store.frame(f"FROM {store.scan(DEPENDENCIES.name, columns=_COLUMNS)}").cast({"ts": INSTANT})
+
+
+def _replace(
+    store: Store, new: pl.DataFrame, stored: pl.DataFrame, before_writing: Callable[[], None]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Returns the edges added and those dropped."""
     has_upstream = pl.col("upstream").is_not_null()
     new = new.with_columns(offset=pl.when(has_upstream).then("offset")).unique(maintain_order=True)
     new = new.filter(has_upstream | ~has_upstream.any().over(_LIST))
@@ -49,18 +81,21 @@ def load_dependencies(job: Job) -> int:
     written = new.join(changed, _LIST, "semi", nulls_equal=True, maintain_order="left")
     if changed.height:
         refuse_cycles(pl.concat([_without(stored, changed, _LIST), written]))
-    job.rejects.close()
+    before_writing()
     if changed.is_empty():
-        return 0
-    if lost := dropped.filter(has_upstream).sort(_COLUMNS).rows():
-        job.note(
-            f"The new lists dropped {counted(len(lost), 'stored edge')}, "
-            f"such as {shown(lost[0][0])} on {shown(lost[0][1])}."
-        )
+        return added, dropped
     with store.lent(written) as edges, store.lent(changed.rename({"task": "_task", "ts": "_ts"})) as lists:
         replacing = f"EXISTS (SELECT 1 FROM {lists} WHERE _task = task AND _ts IS NOT DISTINCT FROM ts)"
         store.write(DEPENDENCIES.name, f"FROM {edges}", replacing=replacing)
-    return max(added.height, dropped.height)
+    return added, dropped
+
+
+def _note_dropped(dropped: pl.DataFrame, note: Note) -> None:
+    if lost := dropped.drop_nulls("upstream").sort(_COLUMNS).rows():
+        note(
+            f"The new lists dropped {counted(len(lost), 'stored edge')}, "
+            f"such as {shown(lost[0][0])} on {shown(lost[0][1])}."
+        )
 
 
 def _without(rows: pl.DataFrame, others: pl.DataFrame, on: list[str]) -> pl.DataFrame:

@@ -7,8 +7,8 @@ import polars as pl
 
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import InputError
-from tsbaseline.ingest.bundles import NUMBER, POST, Bundle, job_for, read_group
-from tsbaseline.ingest.dependencies import load_dependencies
+from tsbaseline.ingest.bundles import NUMBER, POST, Bundle, read_group
+from tsbaseline.ingest.dependencies import replace_lists
 from tsbaseline.ingest.frames import without
 from tsbaseline.ingest.merging import KEY, POSITION, ROUND
 from tsbaseline.ingest.posts import Post
@@ -36,11 +36,6 @@ class Loader:
 
     def load(self, posts: Sequence[Post]) -> None:
         """Call within `store.atomic()`. Each post gets its counts or its `error`."""
-        if len(posts) > 1 and self.table == DEPENDENCIES.name:
-            # The rows of one post are a task's whole list.
-            for post in posts:
-                self.load([post])
-            return
         for post in posts:
             post.error, post.read, post.changed = None, 0, 0
         try:
@@ -55,11 +50,6 @@ class Loader:
 
     def _load_together(self, posts: Sequence[Post]) -> bool:
         """False, with nothing stored, if a post may change what becomes of later ones."""
-        if self.table == DEPENDENCIES.name:
-            job = job_for(self.store, self.settings, self.table, posts)
-            posts[0].changed = load_dependencies(job)
-            posts[0].read, posts[0].notes = job.read, job.notes
-            return True
         if len(posts) > 1 and any(post.earlier_writes for post in posts):
             return False
         bundles = []
@@ -75,7 +65,11 @@ class Loader:
         new = _accepted(new.sort(POST, NUMBER) if len(bundles) > 1 else new, posts)
         if new.is_empty():
             return True
-        changed = (self._store_runs if self.table == TASK_RUNS.name else self._store_series)(posts, bundles, new)
+        changed: pl.Series | None
+        if self.table == DEPENDENCIES.name:
+            changed = replace_lists(self.store, new, POST, [post.notes.append for post in posts])
+        else:
+            changed = (self._store_runs if self.table == TASK_RUNS.name else self._store_series)(posts, bundles, new)
         if changed is None:
             return False
         for place, count in _counts(new[POST]):

@@ -15,9 +15,8 @@ _ADVICE = "Nothing was loaded. Mend the input, or pass --skip-bad to load the ot
 
 
 class Rejects:
-    def __init__(self, skip: bool, path: Path, advice: str = _ADVICE) -> None:
+    def __init__(self, skip: bool, path: Path) -> None:
         self._skip = skip
-        self._advice = advice
         self._path = path
         self.file: Path | None = None
         self.clear()
@@ -44,7 +43,7 @@ class Rejects:
         if not self.count:
             return
         if not self._skip:
-            raise refusal(self._messages, self.count, self._advice)
+            raise refusal(self._messages, self.count, _ADVICE)
         kept = pl.concat(self._kept, how="diagonal")
         table = pl.concat([pl.DataFrame([kept.columns], schema=kept.schema, orient="row"), kept])
         text = table.select(_harmless(pl.all())).write_csv(include_header=False).encode("utf-8-sig")

@@ -1,6 +1,7 @@
 """A batch of a source's rows: its cells as times, numbers and text, and the rows found bad."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from functools import lru_cache
 
 import polars as pl
 
@@ -17,9 +18,14 @@ def means_missing(text: pl.Series) -> pl.Series:
     return text.str.to_lowercase().is_in(_MISSING).fill_null(True)
 
 
-def filled(value: object, length: int, kind: pl.DataType | type[pl.DataType]) -> pl.Series:
+def filled(value: Hashable, length: int, kind: pl.DataType | type[pl.DataType]) -> pl.Series:
     """Unlike `pl.repeat` this plans no query, which is most of the cost of a few rows."""
-    return pl.Series([value], dtype=kind).new_from_index(0, length)
+    return _single(value, kind).new_from_index(0, length)
+
+
+@lru_cache
+def _single(value: Hashable, kind: pl.DataType | type[pl.DataType]) -> pl.Series:
+    return pl.Series([value], dtype=kind)
 
 
 def or_else(values: pl.Series, others: pl.Series | str | int) -> pl.Series:

@@ -105,6 +105,8 @@ class Source:
                 return read_json(self.name, text, None if self.body is None else likeness)
             return read_json_lines(self.name, text)
         table = Delimited(self.name, text, self.options.separator, likeness, note)
+        if self.body is not None and table.lacks_header:
+            raise InputError(f"{self.name} is neither JSON nor CSV with a header that names the table's columns")
         self.separator = table.separator
         return table.frames()
 
