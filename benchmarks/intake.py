@@ -27,7 +27,7 @@ import uvloop
 
 from benchmarks.measuring import tsbaseline
 from tsbaseline.config.loading import load_settings
-from tsbaseline.project.access import running_service
+from tsbaseline.project.presence import running_service
 
 TASKS, STORED_DAYS, CLIENTS, BATCH_ROWS = 10_000, 30, 256, 50_000
 TODAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
