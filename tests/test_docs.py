@@ -52,7 +52,8 @@ def test_links_lead_somewhere(page):
 def test_every_command_and_option_is_documented(name):
     manual = text_of("docs/commands.md")
     options = [option for parameter in COMMANDS[name].params for option in parameter.opts if option.startswith("--")]
-    assert [word for word in (f"tsbaseline {name}", f".{name}(", *options) if word not in manual] == []
+    verbs = [f".{name}("] if hasattr(Project, name) else []
+    assert [word for word in (f"tsbaseline {name}", *verbs, *options) if word not in manual] == []
 
 
 def test_every_top_level_key_is_documented():

@@ -17,8 +17,7 @@ from tests.receivers import HttpReceiver, free_port
 from tsbaseline import ConfigError, InputError, Project, StoreError, __version__
 from tsbaseline.cli.commands import app
 from tsbaseline.project import remote
-from tsbaseline.project.access import service_announced
-from tsbaseline.project.presence import running_service
+from tsbaseline.project.presence import running_service, service_announced
 from tsbaseline.project.wire import message
 from tsbaseline.schedule.instants import HOUR
 

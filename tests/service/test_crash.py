@@ -11,7 +11,7 @@ import httpx
 from tests.receivers import HttpReceiver
 from tests.service.conftest import Clock, eventually, rows_of
 from tsbaseline.config.loading import load_settings
-from tsbaseline.project.access import running_service
+from tsbaseline.project.presence import running_service
 from tsbaseline.schedule.instants import HOUR, MINUTE, to_datetime
 from tsbaseline.server.listening import listen
 from tsbaseline.service import Service

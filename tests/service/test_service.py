@@ -10,7 +10,7 @@ from tests.service.conftest import eventually, rows_of, run_of, told, watching
 from tsbaseline import Project, engine
 from tsbaseline.config.loading import load_settings
 from tsbaseline.errors import InputError, StoreBusy
-from tsbaseline.project.access import running_service, service_file
+from tsbaseline.project.presence import running_service, service_file
 from tsbaseline.schedule.instants import SECOND
 from tsbaseline.service import Service
 from tsbaseline.service.heartbeat import Heartbeat

@@ -10,7 +10,7 @@ from tsbaseline.alerts.notices import notice_source
 from tsbaseline.alerts.routing import route
 from tsbaseline.alerts.rows import fetched, plain
 from tsbaseline.alerts.topics import ANALYSIS_KINDS, BACK_ON_TRACK, BASELINE_KINDS, CUTOFF_KINDS, Event, Telling, Topic
-from tsbaseline.analyses.event_rule import _SEPARATE_OCCURRENCES
+from tsbaseline.analyses.event_rule import SEPARATE_OCCURRENCES
 from tsbaseline.config.settings import Settings
 from tsbaseline.config.worker import Selection
 from tsbaseline.schedule.instants import DAY, NEVER, Instant
@@ -110,7 +110,7 @@ class Reading:
         analysis = self._settings.analyses.get(event.source) if event.kind in ANALYSIS_KINDS else None
         if analysis is None or analysis.event is None or analysis.trigger is None:
             return False
-        return analysis.trigger.kind in _SEPARATE_OCCURRENCES and not analysis.event.clear
+        return analysis.trigger.kind in SEPARATE_OCCURRENCES and not analysis.event.clear
 
     def _update(self, topic: Topic, event: Event, row: dict[str, Any]) -> None:
         # What was evaluated under a clock that ran ahead is taken back before its time.

@@ -123,7 +123,7 @@ def define(name: str, options: Analysis, settings: Settings) -> Definition:
         raise ConfigError(f"{file}: {'trigger' if options.source else 'source'}: this key is required")
     if options.sql_file:
         path = settings.folder / options.sql_file
-        sql, sql_file = read_text(path), str(path)
+        sql, sql_file = options.sql or read_text(path), str(path)
     elif options.sql:
         sql, sql_file = options.sql, None
     else:

@@ -11,7 +11,7 @@ from tsbaseline.config.events import EventRule
 from tsbaseline.store import Store
 
 # Between two such windows the condition did not hold, though no result says so.
-_SEPARATE_OCCURRENCES = ("event", "session", "anomaly")
+SEPARATE_OCCURRENCES = ("event", "session", "anomaly")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class BoundRule:
 
     @property
     def each_window_is_an_event(self) -> bool:
-        return self.definition.trigger.kind in _SEPARATE_OCCURRENCES and not self.settings.clear
+        return self.definition.trigger.kind in SEPARATE_OCCURRENCES and not self.settings.clear
 
 
 def parse_rule(definition: Definition, rule: EventRule) -> None:

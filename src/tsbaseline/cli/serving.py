@@ -12,16 +12,12 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-import tsbaseline
-from tsbaseline.cli.progress_bar import progress_bar
+from tsbaseline.cli.options import Config, project_of
 from tsbaseline.cli.terminal import Screen, harmless
 from tsbaseline.cli.views import counted
 
 log = logging.getLogger("tsbaseline")
 
-_Config = Annotated[
-    Path | None, Option("--config", "-c", metavar="FILE", help="The configuration [default: ./tsbaseline.toml].")
-]
 _LONGEST_STOP_S = 25
 _STOPS = {signal.SIGTERM, signal.SIGINT}
 
@@ -35,7 +31,7 @@ def serve(
     context: Context,
     host: Annotated[str | None, Option(metavar="ADDRESS", help="Listen there [default: server.host].")] = None,
     port: Annotated[int | None, Option(metavar="N", min=0, max=65535, help="[default: server.port]")] = None,
-    config: _Config = None,
+    config: Config = None,
 ) -> None:
     """Evaluate as rows arrive, send alerts and answer the HTTP API, until stopped."""
     from tsbaseline.config.loading import load_settings
@@ -87,9 +83,9 @@ def _end_if_stuck() -> None:
 def backup(
     context: Context,
     file: Annotated[Path, Argument(metavar="FILE", help="A new DuckDB file.")],
-    config: _Config = None,
+    config: Config = None,
 ) -> None:
     """Copy the store as it stands into one file, also while the service runs."""
-    with progress_bar() as progress, tsbaseline.Project(config or context.obj, progress=progress) as project:
+    with project_of(context, config) as project:
         result = project.backup(file)
     Screen().say(f"Wrote {file}: {counted(sum(result.rows.values()), 'row')} in {counted(len(result.rows), 'table')}.")

@@ -15,9 +15,6 @@ if TYPE_CHECKING:
     from tsbaseline.baselines.explanation import Explanation
     from tsbaseline.reports import MadeReport
 
-# How the notes of a run and the problems of a service begin when they tell of a failed delivery.
-ABOUT_A_CHANNEL = "Channel "
-
 
 class DeadlineVerbs(Verbs):
     def check(self, *, at: Time | None = None, send: str | Sequence[str] = ()) -> CheckResult:
@@ -78,9 +75,7 @@ class DeadlineVerbs(Verbs):
         with self.writing() as store, engine_turn(store, self.settings, self._lock_wait_s) as notes:
             now = self._now()
             result = run_until(store, self.settings, now if last is None else last, first, now, self._progress)
-        failures = [note for note in result.notes if note.startswith(ABOUT_A_CHANNEL)]
-        notes += [note for note in result.notes if note not in failures]
-        return replace(result, notes=notes, delivery_failures=result.delivery_failures + failures)
+        return replace(result, notes=notes + result.notes)
 
     @served
     def status(self, at: Time | None = None) -> "pl.DataFrame":

@@ -2,6 +2,9 @@
 
 import json
 import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -46,3 +49,24 @@ def _trusted_owners(settings: Settings) -> set[int]:
     """In a shared folder anyone could leave such a file, and would then be sent the settings with their secrets."""
     places = (store_file(settings), settings.file, service_file(settings).parent)
     return {os.geteuid(), *(place.stat().st_uid for place in places if place and place.exists())}
+
+
+@contextmanager
+def service_announced(settings: Settings, url: str, token: str) -> Iterator[None]:
+    import fcntl
+
+    path = service_file(settings)
+    # Only its owner can read a temporary file.
+    descriptor, unfinished = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    with os.fdopen(descriptor, "wb", buffering=0) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            file.write(json.dumps({"url": url, "token": token, "pid": os.getpid()}).encode())
+            os.replace(unfinished, path)
+        except BaseException:
+            os.unlink(unfinished)
+            raise
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)

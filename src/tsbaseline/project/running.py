@@ -57,13 +57,14 @@ def run_until(
     if start is None and reached is not None and reached > until + MINUTE:
         notes.append(_already_further(until, reached, zone))
     outcome = advance(store, settings, until, start=start, progress=progress)
-    if sends:
-        notes += alerts.deliver(store, settings, now)
+    undelivered = alerts.deliver(store, settings, now) if sends else []
     # A rehearsal is taken back, and then needs the rows from before it.
     if store.mark(mark) is None:
         note_reached(store, settings, until, outcome.failures)
         apply_retention(store, settings, until, outcome.failures)
-    return RunResult(to_datetime(until, zone), outcome.status_rows, outcome.analysis_rows, outcome.failures, notes)
+    return RunResult(
+        to_datetime(until, zone), outcome.status_rows, outcome.analysis_rows, outcome.failures, notes, undelivered
+    )
 
 
 def refuse_short_retention(store: Store, settings: Settings, now: Instant) -> None:

@@ -14,7 +14,6 @@ from tsbaseline.progress import Progress
 from tsbaseline.project import Project, RunResult
 from tsbaseline.project.access import attach_external
 from tsbaseline.project.copies import copy_to
-from tsbaseline.project.deadline_verbs import ABOUT_A_CHANNEL
 from tsbaseline.project.freshness import written
 from tsbaseline.project.results import Time
 from tsbaseline.project.running import run_until
@@ -98,8 +97,7 @@ class CallersProject(Project):
             now = service.now()
             result = run_until(store, service.settings, now if last is None else last, first, now, self._progress)
         service.settle()
-        failing = [problem for problem in service.health().problems if problem.startswith(ABOUT_A_CHANNEL)]
-        return replace(result, notes=notes + result.notes, delivery_failures=failing)
+        return replace(result, notes=notes + result.notes, delivery_failures=service.failing_channels())
 
     def _bring_settings_in_line(self) -> list[str]:
         """An edit followed at once by `run` must count. Two sets of settings would undo each other's work."""

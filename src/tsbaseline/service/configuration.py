@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from tsbaseline.alerts import check_alerts
 from tsbaseline.analyses import check_analyses
 from tsbaseline.channels.checking import check_channels
+from tsbaseline.config.analyses import Analysis
 from tsbaseline.config.files import read_text
 from tsbaseline.config.settings import Settings
 from tsbaseline.cutoffs.definitions import conflicts
@@ -55,7 +56,8 @@ def with_texts_read(settings: Settings, *, strict: bool) -> Settings:
             if strict and getattr(section, "enabled", True):
                 raise
             return section
-        return section.model_copy(update={key: text, f"{key}_file": None})
+        # An analysis keeps the name beside the text, as its history and its errors give both.
+        return section.model_copy(update={key: text, f"{key}_file": name if isinstance(section, Analysis) else None})
 
     if not text_files(settings):
         return settings

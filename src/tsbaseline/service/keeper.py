@@ -10,7 +10,8 @@ import duckdb
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import StoreBusy, StoreError, StoreUnavailable, TsbaselineError
 from tsbaseline.progress import no_progress
-from tsbaseline.project.access import StoreAccess, attach_external, open_configured, store_file
+from tsbaseline.project.access import StoreAccess, attach_external, open_configured
+from tsbaseline.project.presence import store_file
 from tsbaseline.project.running import SERVED
 from tsbaseline.project.workers import engine_turn
 from tsbaseline.service.turn import Turn

@@ -14,7 +14,7 @@ from tsbaseline.config.loading import load_settings
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import ConfigError, StoreBusy, StoreError
 from tsbaseline.project import Project
-from tsbaseline.project.access import running_service, service_announced, store_file
+from tsbaseline.project.presence import running_service, service_announced, store_file
 from tsbaseline.project.running import refuse_short_retention
 from tsbaseline.schedule.durations import spoken
 from tsbaseline.schedule.instants import SECOND, Instant, to_datetime
@@ -137,9 +137,7 @@ class Service:
         if self._config_error:
             others.append(f"The configuration was not reloaded: {self._config_error}")
         others += [f"{name} is failing: {error}" for name, error in loop.stepper.failures.items()]
-        failing = loop.post.failing.copy()
-        others += [f"Channel {name} is failing: {failing[name]}" for name in failing if name in settings.channels]
-        problems = [*stalls, *filter(None, others)]
+        problems = [*stalls, *filter(None, others), *self.failing_channels()]
         return Health(
             ok=not problems,
             problems=problems,
@@ -151,6 +149,10 @@ class Service:
             steps=loop.steps,
             step_errors=loop.step_faults.count,
         )
+
+    def failing_channels(self) -> list[str]:
+        failing = self._loop.post.failing.copy()
+        return [f"Channel {name} is failing: {failing[name]}" for name in failing if name in self.settings.channels]
 
     def ask_to_reload(self) -> None:
         """Safe in a signal handler."""
