@@ -9,8 +9,6 @@ import json
 import os
 import re
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -26,8 +24,7 @@ import polars as pl
 import uvloop
 
 from benchmarks.measuring import tsbaseline
-from tsbaseline.config.loading import load_settings
-from tsbaseline.project.presence import running_service
+from benchmarks.serving import served
 
 TASKS, STORED_DAYS, CLIENTS, BATCH_ROWS = 10_000, 30, 256, 50_000
 TODAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
@@ -91,16 +88,8 @@ def serving() -> Iterator[dict]:
         runs(0, TASKS * STORED_DAYS).write_parquet(folder / "runs.parquet")
         tsbaseline(folder, "ingest", "runs.parquet")
         tsbaseline(folder, "run")
-        settings = load_settings(folder / "tsbaseline.toml")
-        with subprocess.Popen([sys.executable, "-m", "tsbaseline", "serve", "--port", "0"], cwd=folder) as process:
-            try:
-                while not (service := running_service(settings)):
-                    if process.poll() is not None:
-                        raise SystemExit("the service did not start")
-                    time.sleep(0.1)
-                yield service
-            finally:
-                process.terminate()
+        with served(folder) as service:
+            yield service
 
 
 async def client(service: dict, load: Load, until: float) -> None:

@@ -60,7 +60,9 @@ def advance(
 
             rewind_reports(store, settings, start)
     seqs = _built_in_seqs(store)
-    analyses, status_rows = advance_analyses(store, settings, until, progress), 0
+    # Between ticks alerts go first: no run that has only just started needs the averages of this very step.
+    alerts_first = live is not None and until < live.baselines.quiet_until
+    analyses, status_rows = None if alerts_first else advance_analyses(store, settings, until, progress), 0
     # A project of analyses alone is spared the import of numpy and polars.
     if settings.baselines or store.mark(BASELINES_MARK):
         from tsbaseline.tracking.step import advance_baselines
@@ -73,7 +75,7 @@ def advance(
     if on_events:
         on_events()
     # Baselines read the built-in averages, and analyses may in turn read what has just been said.
-    if seqs != _built_in_seqs(store):
+    if analyses is None or seqs != _built_in_seqs(store):
         analyses = advance_analyses(store, settings, until, progress, analyses)
     failures = analyses.failures | _write_reports(store, settings, until)
     return StepOutcome(status_rows, analyses.rows_written, failures)

@@ -9,6 +9,7 @@ from tsbaseline.store.sqltext import literal, timestamp
 from tsbaseline.store.tables import MONITORING_POINTS, TASK_RUNS
 
 _MOST = 50
+_SPAN = ("business times of monitoring points",)
 
 
 def remaining_tasks(
@@ -17,9 +18,11 @@ def remaining_tasks(
     """For each instance, the first of them in the order of their latest starts."""
     columns = ["baseline", "business_time", "task", "task_business_time", "latest_start_commit"]
     points = store.scan(MONITORING_POINTS.name, business_times, columns=columns)
-    first, last = store.row(
-        f"SELECT epoch_us(min(task_business_time)), epoch_us(max(task_business_time)) FROM {points}"
-    )
+    asked = store.last_seq(MONITORING_POINTS.name), business_times
+    if store.memo.get(_SPAN, (None,))[0] != asked:
+        span = f"SELECT epoch_us(min(task_business_time)), epoch_us(max(task_business_time)) FROM {points}"
+        store.memo[_SPAN] = asked, *store.row(span)
+    _, first, last = store.memo[_SPAN]
     if first is None:
         return {}
     zones = {name: _zone_of(settings, name) for name in baselines}

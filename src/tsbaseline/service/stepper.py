@@ -99,6 +99,7 @@ class Stepper:
             apply_retention(store, settings, until, self.failures)
         self._expired_until, self._kept_up_at = until, now
         self._save(store, settings, now)
+        store.store_deferred_marks()
         trim(store)
 
     def _save(self, store: Store, settings: Settings, reached: Instant) -> None:

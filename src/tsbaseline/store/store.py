@@ -354,8 +354,10 @@ class Store(Attaching):
         return rows[0] if rows else ()
 
     def frame(self, query: str) -> "pl.DataFrame":
-        frame: pl.DataFrame = self.db.sql(query).pl()
-        return frame
+        import polars as pl
+
+        # A relation would plan the query twice.
+        return pl.DataFrame(self.db.execute(query).to_arrow_table())
 
     def value(self, query: str) -> Any:
         return next(iter(self.row(query)), None)

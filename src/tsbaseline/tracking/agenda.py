@@ -17,7 +17,7 @@ from tsbaseline.config.settings import Settings
 from tsbaseline.schedule.instants import DAY, NEVER, Instant
 from tsbaseline.store import Range, Store
 from tsbaseline.store.protocol import REMOVED_SEQ, SEQ
-from tsbaseline.store.tables import TASK_RUNS
+from tsbaseline.store.tables import BASELINE_INSTANCES, TASK_RUNS
 from tsbaseline.tracking.extensions import extended
 from tsbaseline.tracking.graphs import Graphs
 from tsbaseline.tracking.memory import Memory
@@ -49,7 +49,7 @@ class Agenda:
         self._store, self._settings, self._progress, self._known, self._until = store, settings, progress, known, until
         self._since: Instant = progress.get("until", -NEVER)
         self._read: dict[Key, Instance] = {}
-        self._is_live = memory is not None
+        self._is_live, self._memory = memory is not None, memory or Memory()
         self.definitions = (memory and memory.definitions) or {
             name: Definition.of(name, each, settings.timezone) for name, each in settings.baselines.items()
         }
@@ -70,8 +70,12 @@ class Agenda:
         return self._read.get(instance.key) is instance
 
     def _instances(self, *ranges: Range) -> list[Instance]:
-        found = read_instances(self._store, *ranges, Range("planned_at", end=self._since + 2))
-        return [self._read.setdefault(instance.key, instance) for instance in found]
+        # Live steps mostly ask for the same ones.
+        asked = self._store.last_seq(BASELINE_INSTANCES.name), ranges
+        if self._memory.instances[0] != asked:
+            self._memory.instances = asked, read_instances(self._store, *ranges)
+        planned = (instance for instance in self._memory.instances[1] if instance.planned_at <= self._since + 1)
+        return [self._read.setdefault(instance.key, instance) for instance in planned]
 
     def _unclosed(self) -> list[Instance]:
         return self._instances(Range("closes_at", self._since + 1))
@@ -101,12 +105,9 @@ class Agenda:
 
     def _may_add_instances(self) -> bool:
         """Between ticks, only runs can: those of a pipeline on demand, and those from before a first instance."""
-        earliest = min(
-            (int(ints(news["business_time"]).min(initial=NEVER)) for news in self._news.values()), default=NEVER
-        )
-        return earliest < max(self.first.values(), default=NEVER) or any(
-            each.on_run for each in self.definitions.values()
-        )
+        first = max(self.first.values(), default=NEVER)
+        is_older = any((news["business_time"] < first).any() for news in self._news.values())
+        return is_older or any(each.on_run for each in self.definitions.values())
 
     def _sends_nothing(self, name: str) -> bool:
         """While history is filled in; and while switched off, when a cleared run can still reopen an instance."""

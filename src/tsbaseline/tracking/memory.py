@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from tsbaseline.schedule.instants import NEVER, Instant
 
 if TYPE_CHECKING:
-    from tsbaseline.baselines.instances import Definition
+    from tsbaseline.baselines.instances import Definition, Instance
     from tsbaseline.tracking.graphs import Graphs
     from tsbaseline.tracking.planning import Kept
 
@@ -24,6 +24,8 @@ class Memory:
     wake_at: Instant = -NEVER
     seqs: tuple[int, ...] = ()
     definitions: dict[str, "Definition"] = field(default_factory=dict)
+    # The last question about stored instances, and its answer.
+    instances: tuple[object, list["Instance"]] = field(default_factory=lambda: (None, []))
     graphs: "Graphs | None" = None
     layouts: list["Kept"] = field(default_factory=list)
 

@@ -16,8 +16,9 @@ from tsbaseline.schedule.instants import DAY, NEVER, Instant
 from tsbaseline.store import Store
 from tsbaseline.store.protocol import SEQ
 from tsbaseline.store.tables import TASK_RUNS
+from tsbaseline.tracking.averages import AVERAGES, averages_added, in_order, read_averages
 from tsbaseline.tracking.graphs import Graphs
-from tsbaseline.tracking.runs import AVERAGES, as_arrays, read_averages, read_runs, read_versions
+from tsbaseline.tracking.runs import as_arrays, read_runs, read_versions
 
 _TASKS_AT_ONCE = 150_000
 _EVALUATIONS_AT_ONCE = 3_000_000
@@ -94,10 +95,7 @@ class Planner:
                 self._used[id(kept)] = kept
                 if kept.seq != self._seq:
                     news = read_versions(self._store, kept.layout, kept.seq)
-                    kept.versions, kept.seq = (
-                        pl.concat([kept.versions, _of_tasks(news, kept.layout)], rechunk=True),
-                        self._seq,
-                    )
+                    kept.versions, kept.seq = _with_more(kept.versions, news, kept.layout), self._seq
                 plan = make_plan(layout, as_arrays(_of_tasks(kept.versions, layout)), until)
                 return plan, self._averages(plan, kept)
         return self._afresh(batch, until)
@@ -124,15 +122,21 @@ class Planner:
     def _averages(self, plan: Plan, kept: Kept | None) -> pl.DataFrame:
         starts = plan.timeline.start[plan.timeline.start > -NEVER]
         first, last = int(starts.min(initial=plan.cohort_start.min())), int(starts.max(initial=plan.cohort_start.max()))
-        seq = self._store.last_seq(AVERAGES)
-        if kept and kept.averages is not None and kept.averages_seq == seq and kept.averages_from <= first:
-            return _of_tasks(kept.averages, plan)
-        # Reading them for the whole layout pays only when most of it is needed anyway.
-        if kept is None or 2 * len(plan.nodes) < len(kept.layout.nodes):
-            return read_averages(self._store, plan.graph, plan.tasks(), first, last + 1)
-        kept.averages = read_averages(self._store, plan.graph, kept.layout.tasks(), first, None)
-        kept.averages_seq, kept.averages_from = seq, first
-        return kept.averages
+        store, seq = self._store, self._store.last_seq(AVERAGES)
+        if kept is None:
+            return in_order(read_averages(store, plan.graph, plan.tasks(), first, last + 1))
+        if kept.averages is not None and kept.averages_seq != seq:
+            added = averages_added(store, plan.graph, kept.averages_seq)
+            kept.averages = None if added is None else _with_more(kept.averages, added, kept.layout)
+        if kept.averages is None or first < kept.averages_from:
+            kept.averages = read_averages(store, plan.graph, kept.layout.tasks(), first, None)
+            kept.averages_from = first
+        kept.averages_seq = seq
+        return in_order(_of_tasks(kept.averages, plan))
+
+
+def _with_more(frame: pl.DataFrame, more: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    return pl.concat([frame, _of_tasks(more, layout)], rechunk=True)
 
 
 def _of_tasks(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Read the runs and averages that a batch needs: its own, and just enough history to predict from."""
+"""Read the runs that a batch needs: its own, and just enough history to predict from."""
 
 from collections.abc import Sequence
 from zoneinfo import ZoneInfo
@@ -12,13 +12,12 @@ from tsbaseline.baselines.instances import Instance
 from tsbaseline.baselines.layout import Layout
 from tsbaseline.baselines.prediction import SAMPLES
 from tsbaseline.baselines.timeline import MISSING, STATE_NAMES, Runs
-from tsbaseline.schedule.instants import DAY, NEVER, SECOND, Instant
+from tsbaseline.schedule.instants import DAY, NEVER, Instant
 from tsbaseline.store import Range, Store
 from tsbaseline.store.protocol import SEQ
 from tsbaseline.store.sqltext import literal
 from tsbaseline.store.tables import TASK_RUNS
 
-AVERAGES = "task_averages"
 RUN_TIMES = ["queued_at", "started_at", "ended_at", "recorded_at"]
 # When the first and the last of a stored run's facts become visible.
 FIRST_VISIBLE = "epoch_us(coalesce(greatest(least(queued_at, started_at, ended_at), recorded_at), business_time))"
@@ -140,40 +139,3 @@ def as_arrays(frame: pl.DataFrame) -> Runs:
     return Runs(
         **columns, replaced_at=replaced_at, run_ids=names["run_id"].to_list(), projects=names["project"].to_list()
     )
-
-
-def read_averages(store: Store, graph: TaskGraph, scope: Flags, start: Instant, end: Instant | None) -> pl.DataFrame:
-    """Each task's average runtime and finish in microseconds, from the last one known by `start`.
-
-    `ts` is when an average became known: when its last run ended, or was recorded if that is later.
-    """
-    schema = dict.fromkeys(("task", "ts", "runtime", "finish"), pl.Int64)
-    columns = ["ts", "task", "business_time", "avg_runtime_s", "avg_finish_s"]
-    if AVERAGES not in store.tables or not set(columns) <= set(store.tables[AVERAGES].columns):
-        return pl.DataFrame(schema=schema)
-    times = [name for name in ("ts", "recorded_at") if name in store.tables[AVERAGES].columns]
-
-    def read(tasks: Flags, ended: Range, rest: str = "") -> pl.DataFrame:
-        with store.lent(numbered(graph, tasks)) as chosen:
-            return store.frame(
-                f"""FROM (
-                    SELECT number AS task, epoch_us(greatest({", ".join(times)})) AS ts, epoch_us(a.ts) AS ended_at,
-                        (avg_runtime_s * {SECOND})::BIGINT AS runtime, (avg_finish_s * {SECOND})::BIGINT AS finish,
-                        epoch_us(business_time) AS business_time
-                    FROM {store.scan(AVERAGES, ended, columns=[*columns, *times[1:]])} a JOIN {chosen} USING (task)
-                ) {rest}"""
-            )
-
-    found = read(scope, Range("ts", start - 2 * DAY, end))
-    # Only tasks without a success in the two days before need a look further back.
-    covered = np.zeros(len(graph), dtype=bool)
-    covered[found.filter(pl.col("ts") <= start)["task"].to_numpy()] = True
-    if (scope & ~covered).any():
-        last = f"""QUALIFY ts > {start}
-            OR row_number() OVER (PARTITION BY task, ts > {start} ORDER BY ended_at DESC, business_time DESC) = 1"""
-        found = pl.concat([read(scope & ~covered, Range("ts", end=start - 2 * DAY), last), found])
-    found = found.sort("ts", "ended_at", "business_time")
-    if (found["ts"] != found["ended_at"]).any():
-        # An average that is reported after a newer one does not replace it.
-        found = found.filter(pl.col("ended_at") == pl.col("ended_at").cum_max().over("task"))
-    return found.select(*schema)
