@@ -90,7 +90,7 @@ def _stored(
             wanted = f"SEMI JOIN {keys} new ON {same(KEY, 'stored', 'new')} WHERE true"
 
         def fetch(rows: str) -> pl.DataFrame:
-            found = store.db.execute(f"SELECT {values}, {SEQ} FROM {rows}").to_arrow_table()
+            found = store.db.sql(f"SELECT {values}, {SEQ} FROM {rows}").to_arrow_table()
             if not found.num_rows:
                 return nothing
             frame = _with_schema(pl.DataFrame(found), schema)
