@@ -3,20 +3,25 @@
 import heapq
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tsbaseline.schedule.instants import NEVER
+from tsbaseline.schedule.instants import NEVER, SECOND
 
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+Floats = NDArray[np.floating[Any]]
 Columns = TypeVar("Columns")
 
 
 def ints(values: object) -> Ints:
     return np.asarray(values, dtype=np.int64)
+
+
+def seconds(micros: Ints) -> Floats:
+    return np.asarray(micros / SECOND, dtype=np.float32)
 
 
 def taken(columns: Columns, index: Ints | Flags, **given: object) -> Columns:

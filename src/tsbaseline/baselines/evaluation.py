@@ -9,13 +9,23 @@ import polars as pl
 from tsbaseline.baselines.arrays import Ints, ints, largest_per_group
 from tsbaseline.baselines.backward import Points, backward_pass, one_per_task
 from tsbaseline.baselines.events import EVENT_SCHEMA, status_events
+from tsbaseline.baselines.forecast import Forecasts
 from tsbaseline.baselines.forward import ForwardPass
 from tsbaseline.baselines.history import pick
 from tsbaseline.baselines.incidents import Incidents, reconciled
 from tsbaseline.baselines.instances import Assignment
 from tsbaseline.baselines.moments import finishes, limits_in_scope, moments
 from tsbaseline.baselines.plan import Plan
-from tsbaseline.baselines.status import STATUS_NAMES, LastRows, Narration, narrate, observe, unwatched
+from tsbaseline.baselines.status import (
+    STATUS_NAMES,
+    LastRows,
+    Narration,
+    Observations,
+    late_starts,
+    narrate,
+    observe,
+    unwatched,
+)
 from tsbaseline.baselines.timeline import MISSING
 from tsbaseline.schedule.instants import NEVER, Instant
 
@@ -45,7 +55,10 @@ def evaluate(
         watches.start == largest_per_group(watches.start, watches.instance, len(plan.assignments))[watches.instance]
     )
     newly_planned = is_latest & (watches.start > watches.said_until)
+    late = late_starts(plan)
     for points in backward_pass(plan):
+        for each in late.values():
+            each.note(points)
         incidents.note_scope(points)
         limits.append(limits_in_scope(plan, points, tick))
         wanted = newly_planned[points.watch] & plan.watched[points.node]
@@ -55,9 +68,12 @@ def evaluate(
 
     forward, finished = ForwardPass(plan), finishes(plan)
     when = moments(plan, finished, limits, forward.pushed_from, last.ts, tick, until)
-    narration = narrate(observe(plan, forward, when, finished), plan.assignments, last, tick)
+    observations, forecasts = observe(plan, forward, late, when, finished)
+    narration = narrate(observations, plan.assignments, last, tick)
     historical = historical_finishes(plan, averages) if narration.is_row.any() else ints([])
     rows = _rows(narration, historical, plan.graph.names)
+    if plan.scenarios:
+        rows = rows.with_columns(outlook(plan, narration.seen.take(narration.is_row), forecasts))
 
     seen = narration.seen
     # A repeated observation also tells which task was blocking just before this step.
@@ -102,6 +118,17 @@ def historical_finishes(plan: Plan, averages: pl.DataFrame) -> Ints:
     result = np.full(len(plan.watches), MISSING)
     result[means["watch"].to_numpy()] = means["finish"].to_numpy()
     return result
+
+
+def outlook(plan: Plan, seen: Observations, forecasts: Forecasts) -> pl.DataFrame:
+    """The columns finish_p90 and miss_probability, null without a forecast. A finish leaves no doubt."""
+    commit_at, chosen = plan.watches.commit_at[seen.watch], seen.forecast >= 0
+    p90 = seen.finished_at.copy()
+    chance = np.where(p90 == MISSING, np.nan, p90 > commit_at)
+    p90[chosen], chance[chosen] = forecasts.outlook(seen.forecast[chosen], seen.ts[chosen], commit_at[chosen])
+    return pl.DataFrame(
+        {"finish_p90": pl.Series(p90).replace(MISSING, None), "miss_probability": pl.Series(chance, nan_to_null=True)}
+    )
 
 
 def _rows(narration: Narration, historical_finish: Ints, task_names: pl.Series) -> pl.DataFrame:

@@ -9,11 +9,12 @@ import polars as pl
 from tsbaseline.baselines import wording
 from tsbaseline.baselines.arrays import Ints, ints
 from tsbaseline.baselines.backward import backward_pass, one_per_task
-from tsbaseline.baselines.evaluation import historical_finishes
+from tsbaseline.baselines.evaluation import historical_finishes, outlook
 from tsbaseline.baselines.forward import ForwardPass
 from tsbaseline.baselines.instances import Instance
 from tsbaseline.baselines.plan import Plan
-from tsbaseline.baselines.status import OTHER, STATUS_NAMES, final_status, has_something_to_watch, status_of
+from tsbaseline.baselines.prediction import MILLISECOND
+from tsbaseline.baselines.status import OTHER, STATUS_NAMES, final_status, has_something_to_watch, judge, late_starts
 from tsbaseline.baselines.timeline import MISSING, RUNNING, STATE_NAMES, is_done
 from tsbaseline.schedule.instants import SECOND, Instant, to_datetime
 
@@ -41,6 +42,8 @@ class Explanation:
     blocking_task: str | None = None
     critical_path: pl.DataFrame | None = None
     tasks: pl.DataFrame | None = None
+    finish_p90: datetime | None = None
+    miss_probability: float | None = None
 
 
 def unwatched_explanation(instance: Instance, at: Instant) -> Explanation:
@@ -57,33 +60,38 @@ def _heading(instance: Instance, at: Instant, status: int) -> tuple[str, datetim
     return definition.name, business_time, now, STATUS_NAMES[status], warn_at, commit_at
 
 
-def explain_plan(plan: Plan, averages: pl.DataFrame, at: Instant) -> Explanation:
+def explain_plan(plan: Plan, averages: pl.DataFrame, at: Instant, tick: int) -> Explanation:
     """`plan` holds one watch, the one in force at `at`."""
     instance, timeline, watch = plan.assignments[0].instance, plan.timeline, ints([0])
     if not has_something_to_watch(plan)[0]:
         return unwatched_explanation(instance, at)
     zone, forward = instance.definition.zone, ForwardPass(plan)
     packed = forward.every_node(at)
-    end, by_clock, blocker = forward.unpack(packed, plan.nodes.cohort)
+    end, _, blocker = forward.unpack(packed, plan.nodes.cohort)
     state = timeline.index_at(np.arange(len(end)), np.full(len(end), at))
     done = is_done(timeline.state[state])
     end = np.where(done, timeline.end[state], end)
     last = int(plan.goal_node[np.lexsort((end[plan.goal_node], packed[plan.goal_node]))[-1]])
-    finish, blocking_task = int(end[last]), None
-
-    summary = f"{'finished' if done[last] else 'is expected'} at {wording.against_commit(instance, finish)}"
+    finish, blocking_task, cause, runtime = int(end[last]), None, "", plan.prediction.runtime
+    start = np.where(done | (timeline.state[state] == RUNNING), timeline.start[state], end - runtime)
+    [points] = backward_pass(plan)
     if done[last]:
         status = final_status(plan, watch, end[[last]])
+        p90, chance = (finish, float(finish > instance.commit_at)) if plan.scenarios else (None, None)
     else:
-        status = status_of(plan, watch, ints([at]), end[[last]], by_clock[[last]])
-        node = int(blocker[last])
-        blocking_task = plan.graph.names[int(plan.nodes.task[node])]
-        summary += ": " + wording.cause(plan, node, int(state[node]), at, zone)
+        late, node = late_starts(plan), int(blocker[last])
+        for each in late.values():
+            each.note(points)
+        seen, forecasts = judge(plan, forward, late, watch, ints([at]), packed[[last]], tick)
+        status, (p90, chance) = seen.status, outlook(plan, seen, forecasts).row(0)
+        start, end = (_stretched(times, at, finish, int(seen.estimate[0])) for times in (start, end))
+        finish, blocking_task = int(seen.estimate[0]), plan.graph.names[int(plan.nodes.task[node])]
+        cause = ": " + wording.cause(plan, node, int(state[node]), at, zone)
+    summary = f"{'finished' if done[last] else 'is expected'} at {wording.against_commit(instance, finish)}{cause}"
 
-    [points] = backward_pass(plan)
     lead = np.zeros(len(end), dtype=np.int64)
     lead[points.node] = points.lead
-    every_node = _table(plan, instance, state, end, lead)
+    every_node = _table(plan, instance, state, start, end, lead)
     in_scope = np.sort(one_per_task(plan, points).node)
     historical = int(historical_finishes(plan, averages)[0])
     return Explanation(
@@ -96,7 +104,18 @@ def explain_plan(plan: Plan, averages: pl.DataFrame, at: Instant) -> Explanation
         blocking_task=blocking_task,
         critical_path=every_node[_critical_path(plan, packed, timeline.state[state], last)],
         tasks=every_node[in_scope[plan.watched[in_scope]]],
+        finish_p90=p90 and to_datetime(p90, zone),
+        miss_probability=chance,
     )
+
+
+def _stretched(times: Ints, now: Instant, plain_finish: Instant, finish: Instant) -> Ints:
+    """What lies ahead takes usual runtimes, all stretched alike so that it ends at the forecast."""
+    if finish == plain_finish:
+        return times
+    share = (times - now) / (plain_finish - now) if plain_finish > now else np.ones(len(times))
+    ahead = times > now if plain_finish > now else times >= now // MILLISECOND * MILLISECOND
+    return np.where(ahead, now + ints((share * (finish - now)).round()), times)
 
 
 def _critical_path(plan: Plan, packed: Ints, state: Ints, last: int) -> list[int]:
@@ -111,9 +130,8 @@ def _critical_path(plan: Plan, packed: Ints, state: Ints, last: int) -> list[int
         path.append(int(upstreams[packed[upstreams].argmax()]))
 
 
-def _table(plan: Plan, instance: Instance, index: Ints, end: Ints, lead: Ints) -> pl.DataFrame:
+def _table(plan: Plan, instance: Instance, index: Ints, start: Ints, end: Ints, lead: Ints) -> pl.DataFrame:
     state, runtime = plan.timeline.state[index], plan.prediction.runtime
-    started = is_done(state) | (state == RUNNING)
 
     def times(values: Ints, zone: str = instance.definition.zone.key) -> pl.Series:
         return pl.Series(values).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
@@ -123,7 +141,7 @@ def _table(plan: Plan, instance: Instance, index: Ints, end: Ints, lead: Ints) -
             "task": plan.graph.names.gather(plan.nodes.task),
             "business_time": times(plan.nodes.due, instance.definition.business_zone.key),
             "state": pl.Series(STATE_NAMES).gather(state),
-            "start": times(np.where(started, plan.timeline.start[index], end - runtime)),
+            "start": times(start),
             "end": times(end),
             "predicted_runtime_s": pl.Series(np.where(plan.prediction.known, runtime / SECOND, np.nan)).fill_nan(None),
             "latest_start_warn": times(instance.warn_at - lead),

@@ -166,6 +166,10 @@ class ForwardPass:
         return packed
 
 
+def is_unfinished(packed: Ints) -> Flags:
+    return packed & _TAG > 0
+
+
 def _length(micros: Ints) -> Ints:
     return np.clip(micros // MILLISECOND, 0, _LONGEST_MS) << _TIME_SHIFT
 

@@ -52,12 +52,16 @@ def pick(values: Ints, positions: Ints, absent: int = 0) -> Ints:
 
 @dataclass(frozen=True)
 class History:
-    """`sightings` are business times at which a task ran at all; `samples` those at which it finished."""
+    """`sightings` are business times at which a task ran at all; `samples` those at which it finished.
+
+    `lost` is the time from a sample's first start to that of the attempt which succeeded.
+    """
 
     sightings: Known
     project: Ints
     samples: Known
     runtime: Ints
+    lost: Ints
     wait: Ints
     start_offset: Ints
     zone_shift: Ints
@@ -87,6 +91,7 @@ def learn(graph: TaskGraph, runs: Runs, zone: ZoneInfo) -> History:
         project=runs.project[row[begins]],
         samples=Known(task[sample], business_time[sample], timeline.at[done], timeline.lasts_until()[done], len(graph)),
         runtime=(timeline.end - timeline.start)[done] * ran,
+        lost=(timeline.start[done] - first_start[sample]) * ran,
         wait=wait[sample] * ran,
         start_offset=(first_start - business_time)[sample],
         zone_shift=(business_time - runs.stored_time[row[begins]])[sample],
@@ -103,7 +108,12 @@ def without_days_off(history: History, calendar: Calendar, zone: ZoneInfo) -> Hi
         # The first day after the business time would have passed anyway.
         return ints(delay - np.clip((delay + HOUR) // DAY - 1, 0, days_off) * DAY)
 
-    return replace(history, wait=shortened(history.wait), start_offset=shortened(history.start_offset))
+    return replace(
+        history,
+        lost=shortened(history.lost),
+        wait=shortened(history.wait),
+        start_offset=shortened(history.start_offset),
+    )
 
 
 def _edges_between_runs(graph: TaskGraph, task: Ints, business_time: Ints, zone: ZoneInfo) -> tuple[Ints, Ints]:

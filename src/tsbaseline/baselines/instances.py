@@ -39,6 +39,10 @@ class Definition:
     def on_run(self) -> bool:
         return self.settings.schedule == ON_RUN
 
+    @property
+    def forecasts(self) -> bool:
+        return self.settings.estimator != "last7"
+
     @cached_property
     def business_days(self) -> Calendar:
         return days_of(self.settings.calendar) or EVERY_DAY

@@ -17,7 +17,9 @@ from tsbaseline.baselines.cadence import Cadence, Slot, guaranteed_slot, infer_c
 from tsbaseline.baselines.graph import TaskGraph
 from tsbaseline.baselines.history import History, learn, pick, without_days_off
 from tsbaseline.baselines.instances import Assignment
-from tsbaseline.baselines.prediction import SAMPLES, Prediction, predict
+from tsbaseline.baselines.nodes import Nodes
+from tsbaseline.baselines.prediction import SAMPLES, Prediction, predict, with_expected
+from tsbaseline.baselines.scenarios import Scenarios, scenario_count, scenarios_of
 from tsbaseline.baselines.timeline import Runs
 from tsbaseline.config.baselines import Task
 from tsbaseline.config.calendars import days_of
@@ -42,26 +44,6 @@ class Watches:
 
 
 @dataclass(frozen=True)
-class Nodes:
-    """Ordered by level. A node's upstreams are `upstream[bounds[node]:bounds[node + 1]]`, all on lower levels."""
-
-    cohort: Ints
-    task: Ints
-    level: Ints
-    due: Ints
-    slot_start: Ints
-    slot_end: Ints
-    kept_after: Ints
-    several_a_day: Ints
-    bounds: Ints
-    downstream: Ints
-    upstream: Ints
-
-    def __len__(self) -> int:
-        return len(self.task)
-
-
-@dataclass(frozen=True)
 class Layout:
     """What is settled when the watches begin. `goal_node` lists the guaranteed nodes, ordered by `goal_watch`."""
 
@@ -74,6 +56,7 @@ class Layout:
     goal_node: Ints
     watched: Flags
     prediction: Prediction
+    scenarios: Scenarios | None
 
     def tasks(self) -> Flags:
         """Which of the graph's tasks have a node."""
@@ -83,7 +66,7 @@ class Layout:
 def lay_out(
     graph: TaskGraph, runs: Runs, assignments: Sequence[Assignment], tasks: Mapping[str, Task], until: Instant
 ) -> Layout:
-    """The assignments share their graph, business zone, commit days and projects, and each guarantees some task."""
+    """The assignments are one of `tracking.planning.batches`, and each guarantees some task."""
     definition = assignments[0].instance.definition
     zone = definition.business_zone
     history = learn(graph, runs, zone)
@@ -106,12 +89,22 @@ def lay_out(
     has_upstreams = np.diff(nodes.bounds) > 0
     as_of = cohort_start[nodes.cohort]
     prediction = predict(history, nodes.task, nodes.due, nodes.slot_start, as_of, has_upstreams, zone)
+    if expected := {name: task.expected_runtime.about for name, task in tasks.items() if task.expected_runtime}:
+        of_task = np.zeros(len(graph) + 1, dtype=np.int64)
+        of_task[graph.numbers_or_absent(expected)] = list(expected.values())
+        prediction = with_expected(prediction, of_task[nodes.task])
+    scenarios = None
+    if definition.forecasts:
+        cohorts, count = (cohort_start, cohort_time), scenario_count(len(graph))
+        scenarios = scenarios_of(history, nodes, prediction, cohorts, goal_node, definition, count)
     watched = np.ones(len(nodes), dtype=bool)
     if definition.settings.projects is not None:
         in_projects = scope.in_projects(definition.settings.projects, runs.projects, tasks)
         watched = in_projects[nodes.cohort, scope.column[nodes.task]]
 
-    return Layout(graph, assignments, watches, cohort_start, nodes, goal_watch, goal_node, watched, prediction)
+    return Layout(
+        graph, assignments, watches, cohort_start, nodes, goal_watch, goal_node, watched, prediction, scenarios
+    )
 
 
 def watches_of(assignments: Sequence[Assignment], until: Instant) -> tuple[Watches, Ints, Ints]:

@@ -131,6 +131,8 @@ def moments(
     high = largest_per_group(np.minimum(last, watches.closes_at), watches.cohort, count) // tick + 1
     tick_cohort, tick_number = spans(low, high)
     eventful = _eventful(plan, pushed_from, low, np.maximum(high, low), tick)
+    # A forecast moves with the clock alone.
+    eventful |= plan.scenarios is not None
     cohort = np.concatenate((tick_cohort[eventful], watches.cohort[watch]))
     times = np.concatenate((tick_number[eventful] * tick, time))
     order = np.lexsort((times, cohort))

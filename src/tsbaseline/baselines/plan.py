@@ -52,5 +52,5 @@ def narrowed(layout: Layout, assignments: Sequence[Assignment], until: Instant) 
     downstream, upstream = number[nodes.downstream[edges]], number[nodes.upstream[edges]]
     nodes = taken(nodes, kept, downstream=downstream, upstream=upstream, bounds=bounds_of(downstream, int(kept.sum())))
     nodes = replace(nodes, cohort=cohort[nodes.cohort])
-    own = layout.watched[kept], taken(layout.prediction, kept)
+    own = layout.watched[kept], taken(layout.prediction, kept), layout.scenarios and layout.scenarios.of(kept, goal)
     return Layout(layout.graph, assignments, watches, cohort_start, nodes, goal_watch, number[goal_node], *own)

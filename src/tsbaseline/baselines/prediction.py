@@ -1,6 +1,6 @@
 """A task's usual runtime and wait: medians over its last 7 scheduled instances, a skip counting as 0."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -26,6 +26,9 @@ class Prediction:
     wait: Ints
     earliest_start: Ints
     zone_shift: Ints
+    samples: Ints
+    fixed_hour: Flags
+    start_offset: Ints
 
 
 def predict(
@@ -50,4 +53,11 @@ def predict(
     wait = np.where(fixed_hour, 0, wait)
     runtime, wait, earliest_start = (values // MILLISECOND * MILLISECOND for values in (runtime, wait, earliest_start))
     zone_shift = pick(history.zone_shift, sample).sum(axis=1) // np.maximum(present.sum(axis=1), 1)
-    return Prediction(present[:, 0], runtime, wait, earliest_start, zone_shift)
+    return Prediction(present[:, 0], runtime, wait, earliest_start, zone_shift, present.sum(axis=1), fixed_hour, offset)
+
+
+def with_expected(prediction: Prediction, expected: Ints) -> Prediction:
+    """A configured runtime (0 for none) counts as one more sample until there are two real ones."""
+    helps = (expected > 0) & (prediction.samples < 2)
+    runtime = (expected + prediction.runtime) // (prediction.samples + 1) // MILLISECOND * MILLISECOND
+    return replace(prediction, known=prediction.known | helps, runtime=np.where(helps, runtime, prediction.runtime))

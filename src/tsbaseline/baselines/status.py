@@ -6,8 +6,10 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from tsbaseline.baselines.arrays import Flags, Ints, firsts, ints, largest_per_group, spread_largest, taken
-from tsbaseline.baselines.forward import ForwardPass
+from tsbaseline.baselines.forecast import Forecasts, forecast
+from tsbaseline.baselines.forward import ForwardPass, is_unfinished
 from tsbaseline.baselines.instances import Assignment
+from tsbaseline.baselines.late_starts import LateStarts
 from tsbaseline.baselines.moments import Finishes, Moments, next_tick
 from tsbaseline.baselines.plan import Plan
 from tsbaseline.baselines.prediction import MILLISECOND
@@ -17,6 +19,8 @@ from tsbaseline.schedule.instants import MINUTE, NEVER
 OTHER, SAFE, UNKNOWN, WARNING, BREACHED = range(5)
 STATUS_NAMES = ["other", "safe", "unknown", "warning", "breached"]
 _BETWEEN_DRIFT_ROWS = 15 * MINUTE
+# A forecast that moves by up to this many times the clock's own move is merely drifting.
+_FORECAST_DRIFTS = 2
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,9 @@ class Observations:
     blocking_task: Ints
     blocking_node: Ints
     watch: Ints
+    # The forward pass's estimate, and the evaluation's place in its `Forecasts`; -1 without a forecast.
+    plain_estimate: Ints
+    forecast: Ints
 
     def take(self, index: Ints | Flags) -> "Observations":
         return taken(self, index)
@@ -61,11 +68,38 @@ def _merged(parts: Sequence[Observations]) -> Observations:
 
 
 def unwatched(instance: Ints, ts: Ints) -> Observations:
-    return _observations(instance, ts, OTHER, MISSING, 0, MISSING, -1, -1, -1)
+    return _observations(instance, ts, OTHER, MISSING, 0, MISSING, -1, -1, -1, MISSING, -1)
 
 
-def status_of(plan: Plan, watch: Ints, time: Ints, estimate: Ints, by_clock: Flags) -> Ints:
-    """Of unfinished instances. The clock and the latest starts need no test of their own: both push the estimate."""
+def late_starts(plan: Plan) -> dict[int, LateStarts]:
+    """For `judge`, once they have noted the plan's points."""
+    limits = {WARNING: plan.watches.warn_at, BREACHED: plan.watches.commit_at}
+    return {status: LateStarts(plan, limit) for status, limit in limits.items() if plan.scenarios}
+
+
+def judge(
+    plan: Plan, forward: ForwardPass, late: dict[int, LateStarts], watch: Ints, time: Ints, packed: Ints, tick: int
+) -> tuple[Observations, Forecasts]:
+    """Of unfinished watches at some times, ordered by both, from the forward pass's `packed` results."""
+    watches = plan.watches
+    plain, by_clock, node = forward.unpack(packed, watches.cohort[watch])
+    forecasts = forecast(plan, forward, watch, time, plain, tick)
+    estimate, which = plain, np.where(forecasts.row >= 0, np.arange(len(watch)), -1)
+    if plan.scenarios:
+        levels = np.array([each.instance.definition.settings.quantile or 0.5 for each in plan.assignments])
+        estimate = forecasts.estimates(levels[watches.instance[watch]], plain)
+        estimate = np.maximum(estimate, time // MILLISECOND * MILLISECOND)
+    # Work that the clock pushes ends after its estimate, not at it.
+    pushed = (by_clock & (estimate == plain)) | (estimate <= time)
+    status = _status(plan, watch, time, estimate, pushed)
+    for worse, limit in ((WARNING, watches.warn_at), (BREACHED, watches.commit_at))[: len(late)]:
+        doubtful = np.flatnonzero((status < worse) & (plain >= limit[watch]))
+        status[doubtful[late[worse].at(watch[doubtful], time[doubtful])]] = worse
+    columns = status, estimate, ints(by_clock), MISSING, plan.nodes.task[node], node, watch, plain, which
+    return _observations(watches.instance[watch], time, *columns), forecasts
+
+
+def _status(plan: Plan, watch: Ints, time: Ints, estimate: Ints, by_clock: Flags) -> Ints:
     nodes, timeline, watches = plan.nodes, plan.timeline, plan.watches
     unpredictable = plan.watched & ~plan.prediction.known
     unknown_until = _largest_in_scope(
@@ -93,26 +127,23 @@ def _largest_in_scope(plan: Plan, values: Ints) -> Ints:
     return largest_per_group(values[plan.goal_node], plan.goal_watch, len(plan.watches))
 
 
-def observe(plan: Plan, forward: ForwardPass, when: Moments, finished: Finishes) -> Observations:
+def observe(
+    plan: Plan, forward: ForwardPass, late: dict[int, LateStarts], when: Moments, finished: Finishes
+) -> tuple[Observations, Forecasts]:
     watches = plan.watches
     watching = has_something_to_watch(plan)
     packed, begins = forward.per_watch(when.times, when.bounds)
     watch, time, own = when.of_watches(plan, begins)
-    estimate, by_clock, node = forward.unpack(packed, watches.cohort[watch])
-    own &= (node >= 0) & watching[watch]
-    watch, time, estimate, by_clock, node = watch[own], time[own], estimate[own], by_clock[own], node[own]
-    status = status_of(plan, watch, time, estimate, by_clock)
-    unfinished = _observations(
-        watches.instance[watch], time, status, estimate, ints(by_clock), MISSING, plan.nodes.task[node], node, watch
-    )
+    own &= is_unfinished(packed) & watching[watch]
+    unfinished, forecasts = judge(plan, forward, late, watch[own], time[own], packed[own], when.tick)
 
     time = np.maximum(finished.start, watches.start[finished.watch])
     holds = (time < np.minimum(finished.end, watches.end[finished.watch])) & watching[finished.watch]
     watch, end = finished.watch[holds], finished.finished_at[holds]
     done = _observations(
-        watches.instance[watch], time[holds], final_status(plan, watch, end), end, 0, end, -1, -1, watch
+        watches.instance[watch], time[holds], final_status(plan, watch, end), end, 0, end, -1, -1, watch, end, -1
     )
-    return _merged([unfinished, done, unwatched(watches.instance[~watching], watches.start[~watching])])
+    return _merged([unfinished, done, unwatched(watches.instance[~watching], watches.start[~watching])]), forecasts
 
 
 @dataclass(frozen=True)
@@ -147,7 +178,11 @@ def narrate(seen: Observations, assignments: Sequence[Assignment], last: LastRow
     # Estimates are whole milliseconds.
     gap = next_tick(seen.ts - before(seen.ts, last.ts), MILLISECOND)
     elapsed = np.where(first, np.maximum(gap, 0) + tick, np.minimum(gap, tick))
-    drifted = (seen.by_clock > 0) & (moved >= 0) & (moved <= elapsed)
+    is_forecast = seen.forecast >= 0
+    # A row has no record of the forward pass's estimate, so a forecast is first judged by its own move alone.
+    plain_moved = np.where(is_forecast, ~first * np.diff(seen.plain_estimate, prepend=0), moved)
+    drifted = (plain_moved == 0) | ((seen.by_clock > 0) & (plain_moved > 0) & (plain_moved <= elapsed))
+    drifted &= np.abs(moved) <= _FORECAST_DRIFTS * elapsed
     stopped_drifting = before(seen.by_clock, np.zeros_like(last.ts)) > seen.by_clock
     changed = (
         (first & ((last.ts == MISSING) | (last.same_limits == 0))[seen.instance])
@@ -160,6 +195,10 @@ def narrate(seen: Observations, assignments: Sequence[Assignment], last: LastRow
     anchor = np.maximum.accumulate(np.arange(len(ts)) * (changed | first))
     since_row = ts - next_tick(np.where(changed, ts, last.ts[seen.instance])[anchor], tick)
     stride = -(-_BETWEEN_DRIFT_ROWS // tick) * tick
-    drift_row = drifted & (moved > 0) & ~past & (since_row > 0) & (since_row % stride == 0)
+    may_drift = ~changed & ~past & (since_row > 0) & (since_row % stride == 0)
+    # Whichever of these came last, the latest row has its estimate.
+    told = np.maximum.accumulate(np.arange(len(ts)) * (changed | first | may_drift))
+    told_estimate = np.where(changed | may_drift, seen.estimate, last.estimate[seen.instance])[told]
+    drift_row = may_drift & np.where(is_forecast, seen.estimate != before(told_estimate, last.estimate), moved > 0)
     restamped = Observations(seen.instance, ts, *(getattr(seen, column.name) for column in fields(seen)[2:]))
     return Narration(restamped, changed | drift_row, past, status_before, seen.ts)

@@ -21,6 +21,7 @@ from tsbaseline.schedule.durations import Duration
 from tsbaseline.schedule.instants import HOUR, MINUTE
 
 ON_RUN = "on_run"
+Estimator = Literal["scenarios", "last7"]
 
 
 def _schedule(text: str) -> str:
@@ -57,6 +58,8 @@ class Baseline(Section):
     plan_at: ClockTime = "22:00"
     give_up: Span = Duration(micros=24 * HOUR)
     slowdown: Annotated[float, BeforeValidator(_share), Field(gt=0, allow_inf_nan=False)] = 0.3
+    estimator: Estimator | None = None
+    quantile: Annotated[float, BeforeValidator(_share), Field(ge=0.05, le=0.99)] | None = None
     projects: Names | None = None
     priority: int = 1
     owner: str | None = None
@@ -111,5 +114,6 @@ class Task(Section):
     schedule: CronText | None = None
     calendar: CalendarChoice = None
     timezone: ZoneName | None = None
+    expected_runtime: PositiveSpan | None = None
     project: str | None = None
     owner: str | None = None

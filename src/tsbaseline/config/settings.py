@@ -10,7 +10,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from tsbaseline.config.alerts import Alerts
 from tsbaseline.config.analyses import Analysis
-from tsbaseline.config.baselines import ON_RUN, Baseline, Task
+from tsbaseline.config.baselines import ON_RUN, Baseline, Estimator, Task
 from tsbaseline.config.calendars import BUILT_IN_CALENDARS, CalendarSettings, days_of
 from tsbaseline.config.channels import Channel
 from tsbaseline.config.cutoffs import Cutoff
@@ -68,6 +68,7 @@ class Settings(BaseSettings):
 
     timezone: ZoneName = "UTC"
     tick: Annotated[Offset, AfterValidator(_tick)] = Duration(micros=MINUTE)
+    estimator: Estimator = "scenarios"
     store: StoreSettings = StoreSettings()
     worker: Worker | None = None
     tables: dict[str, TableSettings] = Field(default_factory=dict)
@@ -161,6 +162,13 @@ class Settings(BaseSettings):
                 if name not in self.channels:
                     hint = did_you_mean(name, self.channels) or f"; define it as [channels.{name}]"
                     raise ValueError(f"{key}: there is no channel {name!r}{hint}")
+        return self
+
+    @model_validator(mode="after")
+    def _with_estimator(self) -> Self:
+        for name, baseline in self.baselines.items():
+            if self.estimator == "last7" and baseline.estimator is None:
+                self.baselines[name] = baseline.model_copy(update={"estimator": self.estimator})
         return self
 
     @cached_property

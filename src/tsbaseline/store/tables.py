@@ -90,6 +90,8 @@ BASELINE_STATUS = Table(
         "slack_s": "DOUBLE",
         "blocking_task": TEXT,
         "finished_at": TIME,
+        "finish_p90": TIME,
+        "miss_probability": "DOUBLE",
     },
     key=("baseline", "business_time"),
     owner="baselines",

@@ -38,7 +38,7 @@ def explain(store: Store, settings: Settings, name: str, at: Instant, business_t
     if not is_watched(assignment):
         return unwatched_explanation(instance, at)
     graphs = Graphs(store, instance.definition.settings.tasks)
-    return explain_plan(*Planner(store, settings, graphs).plan([assignment], at), at)
+    return explain_plan(*Planner(store, settings, graphs).plan([assignment], at), at, settings.tick.about)
 
 
 def chosen_instance(store: Store, definition: Definition, at: Instant, business_time: Instant | None) -> Instance:

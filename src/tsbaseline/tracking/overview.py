@@ -44,7 +44,8 @@ def overview_query(store: Store, baselines: Iterable[str], at: Instant) -> str:
             QUALIFY present OR (unfinished AND closes_at > {now} AND status IN ('warning', 'breached'))
         )
         SELECT baseline, business_time, coalesce(status, 'unknown') AS status, estimated_finish, historical_finish,
-            warn_at, commit_at, slack_s, blocking_task, finished_at, coalesce(present, true) AS present
+            warn_at, commit_at, slack_s, blocking_task, finished_at, coalesce(present, true) AS present,
+            finish_p90, miss_probability
         FROM {names} LEFT JOIN shown USING (baseline)
         ORDER BY list_position(['breached', 'warning', 'unknown', 'safe', 'other'], coalesce(status, 'unknown')),
             slack_s, baseline, business_time"""

@@ -11,6 +11,7 @@ import polars as pl
 from tsbaseline.baselines.instances import Assignment
 from tsbaseline.baselines.layout import Layout, lay_out
 from tsbaseline.baselines.plan import Plan, make_plan, narrowed
+from tsbaseline.baselines.scenarios import scenario_count
 from tsbaseline.config.settings import Settings
 from tsbaseline.schedule.instants import DAY, NEVER, Instant
 from tsbaseline.store import Store
@@ -42,6 +43,7 @@ def batches(graphs: Graphs, assignments: list[Assignment], tick: int, until: Ins
             settings.schedule,
             settings.projects,
             instance.definition.commit_days,
+            instance.definition.forecasts,
         )
         groups[shared if is_watched(assignment) else ()].append(assignment)
     for key, group in sorted(groups.items(), key=lambda item: repr(item[0])):
@@ -50,6 +52,8 @@ def batches(graphs: Graphs, assignments: list[Assignment], tick: int, until: Ins
             graph = graphs.get(graphs.version(group[0].instance.graph_seq, group[0].instance.planned_at))
             goals = {task for assignment in group for task in assignment.instance.definition.settings.tasks}
             tasks = int(graph.with_upstreams(graph.numbers_of(goals)).sum())
+            if group[0].instance.definition.forecasts:
+                tasks = tasks * scenario_count(len(graph)) // 10
         batch: list[Assignment] = []
         load, previous = 0.0, None
         for business_time, sharing in groupby(group, key=lambda each: each.instance.business_time):

@@ -11,6 +11,7 @@ from tsbaseline.baselines.graph import TaskGraph
 from tsbaseline.baselines.instances import Instance
 from tsbaseline.baselines.layout import Layout
 from tsbaseline.baselines.prediction import SAMPLES
+from tsbaseline.baselines.scenarios import history_span, scenario_count
 from tsbaseline.baselines.timeline import MISSING, STATE_NAMES, Runs
 from tsbaseline.schedule.instants import DAY, NEVER, Instant
 from tsbaseline.store import Range, Store
@@ -42,11 +43,17 @@ def read_runs(store: Store, graph: TaskGraph, scope: Flags, instances: Sequence[
     needed_from = min(as_of, *(instance.business_time for instance in instances)) - reach
     period = max(instance.period_end - instance.business_time for instance in instances)
     start = needed_from - (_ENOUGH + 2) * (DAY if instances[0].definition.on_run else min(period, DAY)) - reach
+    enough, definition = _ENOUGH, instances[0].definition
+    if definition.forecasts and definition.on_run:
+        enough = scenario_count(len(graph)) + 2
+    elif definition.forecasts:
+        # The upstreams of the oldest scenario's runs are due before them.
+        start = min(start, needed_from - history_span(scenario_count(len(graph)), period) - min(period, DAY) - reach)
     end = max(instance.period_end for instance in instances) + DAY
     runs = _versions(store, graph, scope, zone, start, end)
 
     counts = np.bincount(_samples(runs, start + reach, needed_from, as_of)["task"].to_numpy(), minlength=len(graph))
-    rare, horizon = _older_history(store, graph, scope & (counts < _ENOUGH), start)
+    rare, horizon = _older_history(store, graph, scope & (counts < enough), start, enough)
     if len(rare):
         older = _versions(store, graph, graph.with_upstreams(rare), zone, horizon - reach - DAY, start)
         runs = pl.concat([older, runs])
@@ -72,14 +79,14 @@ def _samples(runs: pl.DataFrame, start: Instant, end: Instant, as_of: Instant) -
     return finished.select(node).unique().join(still_open, on=node, how="anti").collect()
 
 
-def _older_history(store: Store, graph: TaskGraph, short: Flags, before: Instant) -> tuple[Ints, Instant]:
+def _older_history(store: Store, graph: TaskGraph, short: Flags, before: Instant, enough: int) -> tuple[Ints, Instant]:
     """Of the tasks with too few recent samples, those that have older runs, and how far back enough of them lie."""
     if not short.any():
         return ints([]), before
     columns = ["task", "business_time", "run_id", "shard", "attempt", "status", "kind"]
     older = store.scan(TASK_RUNS.name, Range("business_time", end=before + DAY), columns=columns)
     # The run that is due may be no sample: one made by hand, or one that is still going.
-    latest = f"max(due, {_ENOUGH + 1})"
+    latest = f"max(due, {enough + 1})"
     with store.lent(numbered(graph, short)) as tasks:
         found = store.frame(
             f"""SELECT number, least(list_min({latest}), list_min({latest} FILTER (is_sample))) AS horizon FROM (

@@ -1,0 +1,186 @@
+"""Play each scenario on from what has happened: when would each guaranteed node end, and how like today was it?
+
+A *cell* is a node at one evaluation time. Along with its end, each cell hands its downstreams four sums over the
+way that led to it, averaged where ways join: how unlike today the scenario has been, and the weighted count, sum and
+sum of squares of the logarithms of today's runtimes over the scenario's.
+"""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from tsbaseline.baselines.arrays import (
+    Floats,
+    Ints,
+    count_up_to,
+    firsts,
+    largest_per_group,
+    members,
+    runs_of,
+    seconds,
+    spans,
+    spread_largest,
+)
+from tsbaseline.baselines.plan import Plan
+from tsbaseline.baselines.scenarios import Scenarios
+from tsbaseline.baselines.timeline import FAILED, MISSING, RUNNING, SKIPPED, is_done
+from tsbaseline.schedule.instants import NEVER
+
+_END, _UNLIKE, _COUNT, _SUM, _SQUARES = range(5)
+_VALUES_AT_ONCE = 2_000_000
+_PADDED_UPSTREAMS = 4
+_MOST_THREADS = 4
+_LONG_AGO = np.float32(-1e9)
+# What has outlasted a scenario goes on for this share of the excess. In one scenario of seven it goes on and on.
+_OVERRUN_GOES_ON, _LONG_OVERRUN_GOES_ON, _LONG_ONE_IN = 0.5, 1.5, 7
+_FOR_WAITS, _FOR_OVERRUNS, _FOR_SKIPS = 0.4, 3, 0.3
+
+
+def replay(plan: Plan, scenarios: Scenarios, times: Ints, bounds: Ints, goal: Ints, column: Ints) -> Floats:
+    """The end and the unlikeness, by scenarios, of each node of `goal` at the time in that `column` of its cohort."""
+    nodes, timeline = plan.nodes, plan.timeline
+    columns, last = np.diff(bounds)[nodes.cohort], timeline.bounds()[1:] - 1
+    # Once a node and all above it are finished for good, one cell serves for all later times.
+    settled = np.where(is_done(timeline.state[last]), timeline.at[last], NEVER)
+    settled = spread_largest(settled, nodes.upstream, nodes.downstream, nodes.level[nodes.downstream])
+    needed = np.minimum(count_up_to(times, bounds, nodes.cohort, settled - 1) - bounds[nodes.cohort] + 1, columns)
+    first_start = timeline.first_time(timeline.start != MISSING, timeline.start)
+    result = np.empty((2, len(scenarios.work), len(goal)), dtype=np.float32)
+
+    def work(first: int, past: int) -> None:
+        counts = np.clip(needed - first, 1, past - first) * (columns > first)
+        cells = _Cells(plan, scenarios, counts, times, bounds[nodes.cohort] + first, first_start)
+        wanted = np.flatnonzero((column >= first) & (column < past))
+        result[:, :, wanted] = cells.played()[:2].take(cells.of(goal[wanted], column[wanted] - first), axis=2)
+
+    cuts, most = [0], int(columns.max(initial=0))
+    while cuts[-1] < most:
+        moving = max(int(np.count_nonzero(needed > cuts[-1])), 1)
+        cuts.append(min(cuts[-1] + max(2, _VALUES_AT_ONCE // len(scenarios.work) // moving), most))
+    if len(cuts) == 2:
+        work(*cuts)
+    else:
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
+            list(threads.map(work, cuts[:-1], cuts[1:]))
+    return result
+
+
+class _Cells:
+    """Each node has `counts` cells, for the times from its place `first` in `times` on."""
+
+    def __init__(
+        self, plan: Plan, scenarios: Scenarios, counts: Ints, times: Ints, first: Ints, first_start: Ints
+    ) -> None:
+        nodes, timeline = plan.nodes, plan.timeline
+        self._nodes, self._scenarios, self._counts, self._begins = nodes, scenarios, counts, np.cumsum(counts) - counts
+        self._node, self._column = spans(np.zeros_like(counts), counts)
+        node = self._node
+        time, origin = times[first[node] + self._column], plan.cohort_start[nodes.cohort[node]]
+        index = timeline.index_at(node, time)
+        self._state, self._done = timeline.state[index], is_done(timeline.state[index])
+        self._is_retry = np.append(plan.runs.attempt, 1)[timeline.row[index]] > 1
+        self._now = seconds(time - origin)
+        self._start, self._end = (seconds(each[index] - origin) for each in (timeline.start, timeline.end))
+        self._first_start = seconds(np.minimum(first_start[node], time) - origin)
+
+        self._target, edge = members(nodes.bounds, node)
+        self._rank = edge - nodes.bounds[node[self._target]]
+        self._source = self.of(nodes.upstream[edge], self._column[self._target])
+        ended = np.where(self._done, timeline.end[index], NEVER)
+        ready = largest_per_group(ended[self._source], self._target, len(node))
+        self._is_ready, self._ready = ready < NEVER, np.maximum(seconds(ready - origin), _LONG_AGO)
+
+    def of(self, node: Ints, column: Ints) -> Ints:
+        return self._begins[node] + np.minimum(column, self._counts[node] - 1)
+
+    def played(self) -> Floats:
+        """The end and the four sums, by scenarios, by cells. A last cell stands for no upstream."""
+        scenarios, node = self._scenarios, self._node
+        values = np.zeros((5, len(scenarios.work), len(node) + 1), dtype=np.float32)
+        values[_END, :, -1] = _LONG_AGO
+        # A cell ends at max(upstreams + wait, not_before) + work * today's pace.
+        wait, not_before, work = (each.take(node, axis=1) for each in (scenarios.wait, scenarios.hour, scenarios.work))
+        np.maximum(not_before, self._now, out=not_before)
+        stirring = np.flatnonzero(self._is_ready | (self._state >= RUNNING))
+        wait[:, stirring], not_before[:, stirring], work[:, stirring], values[1:, :, stirring] = self._seen(stirring)
+
+        degree = np.diff(self._nodes.bounds)[node]
+        share = (1 / np.maximum(degree, 1)).astype(np.float32)
+        padded, is_padded = np.full((_PADDED_UPSTREAMS, len(node)), len(node)), self._rank < _PADDED_UPSTREAMS
+        padded[self._rank[is_padded], self._target[is_padded]] = self._source[is_padded]
+        further_target, further_source = self._target[~is_padded], self._source[~is_padded]
+        for top, bottom in runs_of(self._nodes.level[node]):
+            cells, most = slice(top, bottom), int(degree[top:bottom].max())
+            above = values.take(padded[0, cells], axis=2)
+            for sources in padded[1:most, cells]:
+                other = values.take(sources, axis=2)
+                np.maximum(above[_END], other[_END], out=above[_END])
+                above[1:] += other[1:]
+            if most > _PADDED_UPSTREAMS:
+                edges = slice(*np.searchsorted(further_target, [top, bottom]))
+                other, begins = (
+                    values.take(further_source[edges], axis=2),
+                    np.flatnonzero(firsts(further_target[edges])),
+                )
+                to = further_target[edges][begins] - top
+                above[_END][:, to] = np.maximum(above[_END][:, to], np.maximum.reduceat(other[_END], begins, axis=1))
+                above[1:, :, to] += np.add.reduceat(other[1:], begins, axis=2)
+            if most > 1:
+                above[1:] *= share[cells]
+            values[1:, :, cells] += above[1:]
+            start = np.maximum(above[_END] + wait[:, cells], not_before[:, cells])
+            np.add(start, work[:, cells] * _pace(above), out=values[_END, :, cells])
+        return values
+
+    def _seen(self, cells: Ints) -> tuple[Floats, Floats, Floats, Floats]:
+        """For cells that are ready or have begun: their wait, earliest start and work from here, and their sums."""
+        scenarios, node, state, done = self._scenarios, self._node[cells], self._state[cells], self._done[cells]
+        now, start, end, noise = self._now[cells], self._start[cells], self._end[cells], scenarios.noise[node]
+        wait, hour, work, runtime = (
+            each.take(node, axis=1) for each in (scenarios.wait, scenarios.hour, scenarios.work, scenarios.runtime)
+        )
+        running, failed, skipped = state == RUNNING, state == FAILED, state == SKIPPED
+        ran, begun = running | (done & ~skipped), running | done | failed
+        sums = np.zeros((4, *work.shape), dtype=np.float32)
+
+        planned = np.maximum(self._ready[cells] + wait, hour)
+        late = np.where(self._is_ready[cells], self._first_start[cells] - planned, 0)
+        gap = np.where(begun, np.abs(late), late.clip(0) * np.float32(_FOR_OVERRUNS))
+        sums[0] = gap / (noise + scenarios.start_noise[node] + wait + gap / 2) * np.float32(_FOR_WAITS)
+
+        expected = np.where(done | self._is_retry[cells] | (work == 0), runtime, work)
+        elapsed = np.where(ran, np.where(done, end, now) - start, np.float32(0))
+        over = (elapsed - expected) * ran
+        gap = np.where(done, np.abs(over), over.clip(0) * np.float32(_FOR_OVERRUNS))
+        sums[0] += gap / (noise + (elapsed + expected) / 2)
+        sums[0] += ((work == 0) != skipped) * (begun * np.float32(_FOR_SKIPS))
+
+        # Long tasks tell more of today's pace than short ones, and no one task tells more than so much.
+        counts = expected / (expected + noise) * (done & ran)
+        slower = np.log((elapsed.clip(0) + noise / 10) / (expected + noise / 10)).clip(-1, 1)
+        sums[1], sums[2], sums[3] = counts, counts * slower, counts * slower * slower
+
+        not_before = np.maximum(planned, now + _goes_on(late, scenarios.start_spread[node]))
+        not_before = np.where(self._is_ready[cells], not_before, np.maximum(hour, now))
+        not_before = np.where(running, now + _goes_on(over, scenarios.runtime_spread[node]), not_before)
+        not_before = np.where(done, end, np.where(failed, now, not_before))
+        work = np.where(running, (-over).clip(0), np.where(failed, runtime, work * ~done))
+        return np.where(running | done, 2 * _LONG_AGO, wait * ~failed), not_before, work, sums
+
+
+def _goes_on(excess: Floats, spread: Floats) -> Floats:
+    excess = excess.clip(0)
+    more = np.minimum(excess * np.float32(_OVERRUN_GOES_ON), spread)
+    long = slice(_LONG_ONE_IN - 1, None, _LONG_ONE_IN)
+    more[long] = excess[long] * np.float32(_LONG_OVERRUN_GOES_ON)
+    return more
+
+
+def _pace(sums: Floats) -> Floats:
+    """Today's runtimes over the scenario's, as far as the finished tasks agree: one slow task sets no pace."""
+    count, total = sums[_COUNT], sums[_SUM]
+    square, more = total * total, count + 1
+    agreement = 1 - (sums[_SQUARES] * more - square) / (count * square + np.float32(1e-9))
+    pace: Floats = np.exp(total / more * agreement.clip(0, 1))
+    return pace
