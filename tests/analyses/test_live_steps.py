@@ -62,17 +62,17 @@ def test_a_failing_analysis_is_tried_ever_less_often_but_at_once_after_an_edit(b
     bench.configure(analysis(sql="SELECT error('boom') AS n FROM window_rows"))
     bench.metrics((0, 1, "x", 1))
     now, waits = HOUR, []
-    for _ in range(9):
+    for _ in range(10):
         with statements_of(bench.store) as heard:
             assert "boom" in bench.attempt(now).failures["a"]
         assert heard
         with statements_of(bench.store) as heard:
             due = next_due(bench.store, bench.settings, now)
-            assert not waits or "boom" in bench.attempt(due - 1).failures["a"]
+            assert len(waits) < 2 or "boom" in bench.attempt(due - 1).failures["a"]
         assert heard == []
         waits.append((due - now) // SECOND)
         now = due
-    assert waits == [0, 1, 2, 4, 8, 16, 32, 60, 60]
+    assert waits == [0, 0, 1, 2, 4, 8, 16, 32, 60, 60]
     bench.configure(analysis())
     assert bench.advance(now - SECOND) == 1
     assert next_due(bench.store, bench.settings, now) is None

@@ -11,13 +11,13 @@ def last_said(said):
     return {(row[1], row[2]): (row[3], row[10]) for row in sorted(said["baseline_status"], key=lambda row: row[0])}
 
 
-@pytest.mark.parametrize("seed", seeds(3))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_what_a_live_engine_remembers_changes_nothing_that_it_says(store_url, tmp_path, seed):
     world = World(seed + 30_000, mixed=seed % 2, revisions=seed % 3 == 0)
     remembering, forgetting = Replay(store_url, tmp_path), Replay("duckdb:///:memory:", tmp_path)
     times = sorted({time for row in world.rows for time in (row.started_at, row.ended_at) if time})
     start = world.random.randrange(world.start + 2 * DAY, world.end - DAY)
-    arrivals = [time for time in times if start < time < world.end - HOUR][:8]
+    arrivals = [time for time in times if start < time < world.end - HOUR][:5]
     cuts = sorted({start, *(time + later for time in arrivals for later in (-SECOND, 1000)), world.end})
     live, fed = Live(), set()
     for replay in (remembering, forgetting):

@@ -6,8 +6,10 @@ import pytest
 from tests.baselines.reference import Reference
 from tests.baselines.worlds import World, seeds
 from tests.scenarios.pipeline import Pipeline
+from tsbaseline.baselines import forecast, replaying
 from tsbaseline.engine import advance
-from tsbaseline.schedule.instants import DAY, MINUTE, SECOND, to_datetime, zone_named
+from tsbaseline.schedule.instants import DAY, MINUTE, SECOND, to_datetime, to_instant, zone_named
+from tsbaseline.tracking.inspection import explain
 
 
 class Replay(Pipeline):
@@ -45,6 +47,14 @@ def assert_same(found, expected):
         assert len(found[table]) == len(expected[table]), table
 
 
+def as_in_a_large_graph(monkeypatch):
+    monkeypatch.setattr(forecast, "_TASKS_PER_MINUTE", 1)
+    monkeypatch.setattr(forecast, "MINUTE", 10 * MINUTE)
+    monkeypatch.setattr(forecast, "_FEWEST_REPLAYS", 4)
+    monkeypatch.setattr(replaying, "_VALUES_AT_ONCE", 50_000)
+    monkeypatch.setattr(replaying, "_PADDED_UPSTREAMS", 1)
+
+
 def without_averages(said):
     """Averages are revised in place when a success is cleared, run again or reported out of turn."""
     return said | {
@@ -56,6 +66,7 @@ def without_averages(said):
 @pytest.mark.parametrize("seed", seeds(4))
 def test_status_estimate_blocking_task_and_points_agree_with_a_plain_model(replay, seed):
     world = World(seed)
+    world.config["estimator"] = "last7"
     world.set_up(replay)
     replay.step(world.end, world.rows)
     tick = replay.settings.tick.about
@@ -90,7 +101,9 @@ def test_status_estimate_blocking_task_and_points_agree_with_a_plain_model(repla
 
 
 @pytest.mark.parametrize("seed", seeds(4))
-def test_a_replay_in_pieces_equals_one_in_a_single_go(replay, tmp_path, seed):
+def test_a_replay_in_pieces_equals_one_in_a_single_go(replay, tmp_path, seed, monkeypatch):
+    if seed % 4 in (1, 2):
+        as_in_a_large_graph(monkeypatch)
     as_they_come, revisions = seed % 2, seed % 3 == 0
     world = World(seed, mixed=seed % 4 > 1, revisions=revisions)
     random, fed = world.random, set()
@@ -137,3 +150,21 @@ def test_computing_again_under_the_same_settings_changes_nothing(replay, seed):
     replay.step(world.end, start=world.random.randrange(world.start - DAY, world.end))
     assert_same(replay.everything(), before)
     assert replay.alerts() == []
+
+
+@pytest.mark.parametrize("seed", seeds(2))
+def test_a_forecast_is_the_same_alone_as_in_a_batch_and_hangs_together(replay, seed, monkeypatch):
+    if seed % 2:
+        as_in_a_large_graph(monkeypatch)
+    world = World(seed + 40_000, mixed=seed % 3 == 0)
+    world.set_up(replay)
+    replay.step(world.end, world.rows)
+    columns = "ts baseline business_time status estimated_finish finish_p90 miss_probability commit_at"
+    rows = replay.rows("baseline_status", columns, "finish_p90 IS NOT NULL AND finished_at IS NULL")
+    for ts, *_, estimate, p90, chance, commit_at in rows:
+        assert ts // 1000 * 1000 <= estimate <= p90
+        assert chance >= 0.5 if estimate > commit_at else chance <= 0.5 or ts >= commit_at
+    for ts, name, business_time, *said, _ in world.random.sample(rows, 6):
+        alone = explain(replay.store, replay.settings, name, ts, business_time)
+        times = map(to_instant, (alone.estimated_finish, alone.finish_p90))
+        assert [alone.status, *times, alone.miss_probability] == said

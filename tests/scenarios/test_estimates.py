@@ -91,7 +91,7 @@ def test_weeks_of_runs_with_a_failed_shard_do_not_hide_the_successes_before_them
 
 
 def test_predictions_are_renewed_at_the_business_time(pipeline):
-    pipeline.baseline(commit="26:00")
+    pipeline.baseline(commit="26:00", estimator="last7")
     pipeline.run("publish", "22:00", "22:10", day=-2)
     pipeline.run("publish", "22:00", "22:30", day=-1)
     pipeline.advance("01:00")

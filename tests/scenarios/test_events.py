@@ -109,6 +109,7 @@ def test_finishing_recovers_a_failure_that_was_never_repaired(live):
 
 
 def test_a_slowdown_is_always_recorded_and_sent_only_from_the_critical_path(chain):
+    chain.baseline(estimator="last7")
     chain.depends("extract > publish", "side > publish", "tiny > extract")
     chain.usually("side", "01:00", "01:10")
     chain.usually("tiny", "00:50", "00:51")

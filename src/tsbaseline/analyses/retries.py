@@ -41,8 +41,8 @@ def note(store: Store, definition: Definition, lineage: str, state: State, at: I
         timeout = timeout_of(definition).about
         delay = timeout + min(max(timeout, SECOND) * doubling, max(HOUR, timeout))
     else:
-        # One failure may be chance, so the next step tries again.
-        delay = 0 if failures == 1 else min(SECOND * doubling // 4, MINUTE)
+        # A failure may be chance or a row that is about to be corrected, so at first the next step tries again.
+        delay = 0 if failures <= 2 else min(SECOND * doubling // 8, MINUTE)
     setback = Setback(state, _circumstances(store, definition, lineage), failures, at, at + delay)
     _setbacks.setdefault(store, {})[definition.name] = setback
 

@@ -18,6 +18,7 @@ from tsbaseline.baselines.moments import finishes, limits_in_scope, moments
 from tsbaseline.baselines.plan import Plan
 from tsbaseline.baselines.status import (
     STATUS_NAMES,
+    WARNING,
     LastRows,
     Narration,
     Observations,
@@ -28,6 +29,9 @@ from tsbaseline.baselines.status import (
 )
 from tsbaseline.baselines.timeline import MISSING
 from tsbaseline.schedule.instants import NEVER, Instant
+
+# From this chance of a miss on, a slowdown on the critical path is worth a message.
+_AT_RISK = 0.25
 
 
 @dataclass(frozen=True)
@@ -72,14 +76,22 @@ def evaluate(
     narration = narrate(observations, plan.assignments, last, tick)
     historical = historical_finishes(plan, averages) if narration.is_row.any() else ints([])
     rows = _rows(narration, historical, plan.graph.names)
-    if plan.scenarios:
-        rows = rows.with_columns(outlook(plan, narration.seen.take(narration.is_row), forecasts))
 
-    seen = narration.seen
-    # A repeated observation also tells which task was blocking just before this step.
+    # A repeated observation also tells how things stood just before this step.
+    told = narration.is_row | narration.is_repeat
+    seen = narration.seen.take(told)
+    ahead = outlook(plan, seen, forecasts)
+    if plan.scenarios:
+        rows = rows.hstack(ahead.filter(narration.is_row[told]))
     blocking = pl.DataFrame(
-        {"instance": seen.instance, "ts": seen.ts - narration.is_repeat, "blocking_task": seen.blocking_task}
-    ).filter(narration.is_row | narration.is_repeat)
+        {
+            "instance": seen.instance,
+            "ts": seen.ts - narration.is_repeat[told],
+            "blocking_task": seen.blocking_task,
+            "has_forecast": seen.forecast >= 0,
+            "at_risk": (ahead["miss_probability"].fill_null(1) >= _AT_RISK).to_numpy() | (seen.status >= WARNING),
+        }
+    )
     of_tasks = reconciled(incidents.events(finished, blocking), stored_events, plan.assignments)
     events = pl.concat([status_events(plan, plan.assignments, narration, stored_events), of_tasks])
     return Outcome(rows, events, when.next_limit)

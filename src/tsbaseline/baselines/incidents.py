@@ -65,7 +65,7 @@ class Incidents:
         self._scopes.append(pl.DataFrame({"watch": points.watch[involved], "node": points.node[involved]}))
 
     def events(self, finished: Finishes, rows: pl.DataFrame) -> pl.DataFrame:
-        """All that the data shows, old or new. `rows` (instance, ts, blocking_task) gives the critical task."""
+        """All that the data shows, old or new. `rows`: instance, ts, blocking_task, has_forecast and at_risk."""
         found = self._while_unfinished(self._timed(), finished)
         found = found.with_columns(ts=pl.max_horizontal("ts", _col("said_until") + 1)).with_columns(
             # A run that ended between two ticks is judged by the row before its end.
@@ -75,11 +75,23 @@ class Incidents:
             rows.sort("ts").rename({"ts": "judged_at"}), on="judged_at", by="instance", check_sortedness=False
         )
         found = found.join(self._described(found), on=["row", "state", "seen_runtime", "runtime"], nulls_equal=True)
+        # A slowdown that does not matter yet is sent when it comes to.
+        risks = rows.filter("has_forecast", "at_risk").select("instance", task="blocking_task", risk_at="ts")
+        found = found.sort("judged_at").join_asof(
+            risks.sort("risk_at"),
+            left_on="judged_at",
+            right_on="risk_at",
+            by=["instance", "task"],
+            strategy="forward",
+            check_sortedness=False,
+        )
+        holds_up = _col("blocking_task").eq_missing(_col("task")) & _col("at_risk")
+        comes_to = (_col("risk_at") < _col("over_at")).fill_null(False)
         slow_enough = _col("seen_runtime") - _col("runtime") >= MINUTE
         matters = (
             pl.when(_col("state") == FAILED)
             .then(_col("final") & (_col("retried") == 0) & (_col("over_at") > _col("ts")))
-            .otherwise(slow_enough & _col("blocking_task").eq_missing(_col("task")))
+            .otherwise(slow_enough & (holds_up | comes_to))
         )
         return (
             found.with_columns(
@@ -165,13 +177,27 @@ def _instance_facts(assignments: Sequence[Assignment]) -> pl.DataFrame:
 
 
 def reconciled(found: pl.DataFrame, stored: pl.DataFrame, assignments: Sequence[Assignment]) -> pl.DataFrame:
-    """A stored event stays as it was raised and can only recover, as it also does when its cause is withdrawn."""
+    """A stored event stays as it was raised and recovers, also when its cause is withdrawn. It may come to matter."""
     stored = stored.filter(_col("kind").is_in(INCIDENT_KINDS))
     now = ints([assignment.said_until + 1 for assignment in assignments])[stored["instance"].to_numpy()]
-    latest = found.select("id", found_recovery="recovered_at", stands=pl.lit(True))
-    kept = stored.with_columns(now=now).join(latest, on="id", how="left")
+    latest = found.lazy().select("id", found_recovery="recovered_at", matters="alert", stands=pl.lit(True))
     recovery = pl.when(_col("stands").is_null()).then("now").otherwise("found_recovery")
-    kept = kept.with_columns(recovered_at=pl.coalesce("recovered_at", recovery)).select(EVENT_SCHEMA.names())
-    return pl.concat([kept, found.join(stored, on="id", how="anti")]).with_columns(
-        recovered_at=_col("recovered_at").clip(lower_bound=_col("ts"))
+    is_slowdown = _col("kind") == "slowdown"
+    kept = (
+        stored.lazy()
+        .with_columns(now=now)
+        .join(latest, on="id", how="left")
+        .with_columns(
+            recovered_at=pl.coalesce("recovered_at", recovery),
+            matters=is_slowdown & _col("recovered_at").is_null() & _col("matters").fill_null(False),
+        )
     )
+    new = found.lazy().join(stored.lazy(), on="id", how="anti").with_columns(matters="alert", alert=False)
+    events = pl.concat([each.select(*EVENT_SCHEMA, "matters") for each in (kept, new)])
+    if assignments[0].instance.definition.forecasts:
+        # One slowdown tells that an instance is at risk. From there on, its status does the telling.
+        told = (is_slowdown & _col("alert")).any().over("instance")
+        first = (is_slowdown & _col("matters")).cum_sum().over("instance") == 1
+        events = events.sort("ts", "id").with_columns(matters=_col("matters") & (~is_slowdown | (first & ~told)))
+    recovered_at = _col("recovered_at").clip(lower_bound=_col("ts"))
+    return events.with_columns(recovered_at, alert=_col("alert") | _col("matters")).drop("matters").collect()

@@ -32,8 +32,9 @@ _VALUES_AT_ONCE = 2_000_000
 _PADDED_UPSTREAMS = 4
 _MOST_THREADS = 4
 _LONG_AGO = np.float32(-1e9)
-# What has outlasted a scenario goes on for this share of the excess. In one scenario of seven it goes on and on.
-_OVERRUN_GOES_ON, _LONG_OVERRUN_GOES_ON, _LONG_ONE_IN = 0.5, 1.5, 7
+# What has outlasted a scenario goes on for this share of the excess. In some scenarios it goes on and on:
+# one in eight, which is out of step with the days of a week.
+_OVERRUN_GOES_ON, _LONG_OVERRUN_GOES_ON, _LONG = 0.5, 1.5, slice(3, None, 8)
 _FOR_WAITS, _FOR_OVERRUNS, _FOR_SKIPS = 0.4, 3, 0.3
 
 
@@ -45,7 +46,7 @@ def replay(plan: Plan, scenarios: Scenarios, times: Ints, bounds: Ints, goal: In
     settled = np.where(is_done(timeline.state[last]), timeline.at[last], NEVER)
     settled = spread_largest(settled, nodes.upstream, nodes.downstream, nodes.level[nodes.downstream])
     needed = np.minimum(count_up_to(times, bounds, nodes.cohort, settled - 1) - bounds[nodes.cohort] + 1, columns)
-    first_start = timeline.first_time(timeline.start != MISSING, timeline.start)
+    first_start = timeline.first_time(timeline.start != MISSING, np.arange(len(timeline.at)))
     result = np.empty((2, len(scenarios.work), len(goal)), dtype=np.float32)
 
     def work(first: int, past: int) -> None:
@@ -67,7 +68,10 @@ def replay(plan: Plan, scenarios: Scenarios, times: Ints, bounds: Ints, goal: In
 
 
 class _Cells:
-    """Each node has `counts` cells, for the times from its place `first` in `times` on."""
+    """Each node has `counts` cells, for the times from its place `first` in `times` on.
+
+    `first_start` is each node's first state with a start.
+    """
 
     def __init__(
         self, plan: Plan, scenarios: Scenarios, counts: Ints, times: Ints, first: Ints, first_start: Ints
@@ -82,7 +86,8 @@ class _Cells:
         self._is_retry = np.append(plan.runs.attempt, 1)[timeline.row[index]] > 1
         self._now = seconds(time - origin)
         self._start, self._end = (seconds(each[index] - origin) for each in (timeline.start, timeline.end))
-        self._first_start = seconds(np.minimum(first_start[node], time) - origin)
+        began = np.minimum(first_start[node], index)
+        self._first_start = seconds(np.where(began == first_start[node], timeline.start[began], time) - origin)
 
         self._target, edge = members(nodes.bounds, node)
         self._rank = edge - nodes.bounds[node[self._target]]
@@ -172,8 +177,7 @@ class _Cells:
 def _goes_on(excess: Floats, spread: Floats) -> Floats:
     excess = excess.clip(0)
     more = np.minimum(excess * np.float32(_OVERRUN_GOES_ON), spread)
-    long = slice(_LONG_ONE_IN - 1, None, _LONG_ONE_IN)
-    more[long] = excess[long] * np.float32(_LONG_OVERRUN_GOES_ON)
+    more[_LONG] = excess[_LONG] * np.float32(_LONG_OVERRUN_GOES_ON)
     return more
 
 
