@@ -45,6 +45,11 @@ VERBS = {
     "status": lambda p: p.status(date(2026, 3, 3)),
     "overview": lambda p: p.overview(),
     "explain": lambda p: p.explain("daily", business_time="2026-03-02"),
+    "backtest": lambda p: p.backtest(changes="baselines.daily.margin=1h"),
+    "what_if": lambda p: p.what_if(
+        {p.settings.baselines["daily"].tasks[0]: timedelta(hours=1)}, business_time="2026-03-09"
+    ),
+    "suggest": lambda p: p.suggest(*p.settings.baselines["daily"].tasks, on_time=0.9),
     "cutoffs": lambda p: p.cutoffs("b*"),
     "report": lambda p: (made := p.report("day", "2026-03-03"), [file.read_text() for file in made.files]),
     "run": lambda p: p.run(),

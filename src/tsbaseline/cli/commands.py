@@ -6,8 +6,9 @@ import typer
 from typer import Context, Exit, Option
 
 import tsbaseline
+from tsbaseline.cli.backtest_command import backtest
 from tsbaseline.cli.data_commands import copy, ingest, sql
-from tsbaseline.cli.deadline_commands import cutoffs, explain, report, run, status
+from tsbaseline.cli.deadline_commands import cutoffs, explain, report, run, status, suggest
 from tsbaseline.cli.event_commands import events
 from tsbaseline.cli.options import Config
 from tsbaseline.cli.serving import backup, serve
@@ -23,7 +24,23 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for command in (demo, init, check, ingest, run, status, explain, cutoffs, report, sql, copy, serve, backup):
+for command in (
+    demo,
+    init,
+    check,
+    ingest,
+    run,
+    status,
+    explain,
+    suggest,
+    backtest,
+    cutoffs,
+    report,
+    sql,
+    copy,
+    serve,
+    backup,
+):
     app.command()(command)
 app.add_typer(events, name="events")
 

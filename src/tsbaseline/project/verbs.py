@@ -9,6 +9,8 @@ from tsbaseline.config.loading import DEFAULT_FILE, load_settings, settings_from
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import ConfigError
 from tsbaseline.progress import Progress, no_progress
+from tsbaseline.project.backtest_verbs import BacktestVerbs
+from tsbaseline.project.advice_verbs import AdviceVerbs
 from tsbaseline.project.cutoff_verbs import CutoffVerbs
 from tsbaseline.project.data_verbs import DataVerbs
 from tsbaseline.project.deadline_verbs import DeadlineVerbs
@@ -23,7 +25,7 @@ def _now() -> Instant:
     return time.time_ns() // 1000
 
 
-class Project(CutoffVerbs, DataVerbs, DeadlineVerbs, EventVerbs):
+class Project(AdviceVerbs, BacktestVerbs, CutoffVerbs, DataVerbs, DeadlineVerbs, EventVerbs):
     """`config` is a TOML file, or its keys as a dict; without one, `./tsbaseline.toml` is read if it is there.
 
     Each call opens the store and closes it again, waiting up to `lock_wait_s` for another process to release it.

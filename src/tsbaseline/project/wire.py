@@ -27,6 +27,8 @@ from tsbaseline.errors import InputError, StoreError
 
 # The packages and modules whose dataclasses and settings sections may travel.
 _RECORDS = (
+    "tsbaseline.backtest.history",
+    "tsbaseline.baselines.commitments",
     "tsbaseline.baselines.explanation",
     "tsbaseline.config",
     "tsbaseline.ingest.loading",
@@ -35,6 +37,8 @@ _RECORDS = (
     "tsbaseline.schedule",
     "tsbaseline.store.copying",
     "tsbaseline.tracking.extensions",
+    "tsbaseline.tracking.suggestions",
+    "tsbaseline.tracking.what_if",
 )
 _PLAIN = {type(None), bool, int, float, str}
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
