@@ -38,7 +38,7 @@ def _lateness(outcome: Outcome) -> float | None:
 def _finish_axis(outcomes: Sequence[Outcome]) -> _Axis:
     """A few very late finishes would flatten all others, so they sit on the upper edge."""
     late = sorted(seconds for each in outcomes if (seconds := _lateness(each)) is not None) or [0]
-    usual = late[int(0.95 * (len(late) - 1))]
+    usual = late[int(0.93 * (len(late) - 1))]
     return _Axis.over([late[0], min(late[-1], 2 * max(usual, 0) - min(late[0], 0)), -late[0] / 10])
 
 

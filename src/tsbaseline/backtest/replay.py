@@ -89,7 +89,7 @@ def _replay(history: History, settings: Settings, period: Period, progress: Prog
         _evaluate(scratch, settings, history, first, until, progress)
         frames = [read(scratch) for read in (read_instances, read_statuses, read_events)]
         parts = [(frame.partition_by("baseline", as_dict=True), frame.clear()) for frame in frames]
-        scores = {}
+        scores: dict[str, Score] = {}
         for name, extent in found.items():
             progress("Scoring", len(scores), len(found))
             instances, statuses, events = (by_name.get((name,), empty) for by_name, empty in parts)
