@@ -22,6 +22,7 @@ _RUNS_SEARCHED = 35 * DAY
 # A business date is stored as one zone's midnight, and read as another's.
 _ZONES_APART = 14 * HOUR
 _OUTLOOK = ["status", "estimated_finish", "finished_at", "commit_at", "slack_s", "blocking_task"]
+_OUTLOOK += ["finish_p90", "miss_probability"]
 
 
 @dataclass(frozen=True)

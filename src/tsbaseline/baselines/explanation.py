@@ -12,6 +12,7 @@ from tsbaseline.baselines.backward import backward_pass, one_per_task
 from tsbaseline.baselines.evaluation import historical_finishes, outlook
 from tsbaseline.baselines.forward import ForwardPass
 from tsbaseline.baselines.instances import Instance
+from tsbaseline.baselines.lateness import split_lateness
 from tsbaseline.baselines.plan import Plan
 from tsbaseline.baselines.prediction import MILLISECOND
 from tsbaseline.baselines.status import OTHER, STATUS_NAMES, final_status, has_something_to_watch, judge, late_starts
@@ -26,6 +27,9 @@ class Explanation:
     `tasks` has a row for each task in scope and `critical_path` one for each on the path, first task first:
     task, business_time, state, start, end (both predicted until they have happened), predicted_runtime_s
     (null if it has never succeeded), latest_start_warn, latest_start_commit and slack_s.
+
+    Once finished, `lateness` has task, part, actual_s, usual_s and extra_s; the last add up to `finished_at` less
+    `usual_finish`.
     """
 
     baseline: str
@@ -44,6 +48,8 @@ class Explanation:
     tasks: pl.DataFrame | None = None
     finish_p90: datetime | None = None
     miss_probability: float | None = None
+    usual_finish: datetime | None = None
+    lateness: pl.DataFrame | None = None
 
 
 def unwatched_explanation(instance: Instance, at: Instant) -> Explanation:
@@ -94,6 +100,8 @@ def explain_plan(plan: Plan, averages: pl.DataFrame, at: Instant, tick: int) -> 
     every_node = _table(plan, instance, state, start, end, lead)
     in_scope = np.sort(one_per_task(plan, points).node)
     historical = int(historical_finishes(plan, averages)[0])
+    has_usual = done[last] and plan.prediction.samples[plan.goal_node].any()
+    usual_finish, lateness = split_lateness(plan, state, last) if has_usual else (None, None)
     return Explanation(
         *_heading(instance, at, int(status[0])),
         summary=f"{wording.title(instance)} {summary}",
@@ -104,8 +112,10 @@ def explain_plan(plan: Plan, averages: pl.DataFrame, at: Instant, tick: int) -> 
         blocking_task=blocking_task,
         critical_path=every_node[_critical_path(plan, packed, timeline.state[state], last)],
         tasks=every_node[in_scope[plan.watched[in_scope]]],
-        finish_p90=p90 and to_datetime(p90, zone),
+        finish_p90=None if p90 is None else to_datetime(p90, zone),
         miss_probability=chance,
+        usual_finish=None if usual_finish is None else to_datetime(usual_finish, zone),
+        lateness=lateness,
     )
 
 

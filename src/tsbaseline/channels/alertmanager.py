@@ -55,6 +55,8 @@ class Alertmanager:
             "blocking_task": item.blocking_task,
             "slack_s": None if item.slack_s is None else f"{item.slack_s:.0f}",
             "estimated_finish": None if item.estimated_finish is None else iso(item.estimated_finish),
+            "finish_p90": None if item.finish_p90 is None else iso(item.finish_p90),
+            "miss_probability": None if item.miss_probability is None else f"{item.miss_probability:g}",
             "commit_at": None if item.commit_at is None else iso(item.commit_at),
         }
         ends = item.ts + (_TEST_OPEN_FOR if message.purpose == "test" else _OPEN_FOR)

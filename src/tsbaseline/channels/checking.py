@@ -68,6 +68,8 @@ def example(channel: str, now: Instant) -> Message:
         task="example_task",
         status="breached",
         estimated_finish=now + HOUR + 12 * MINUTE,
+        finish_p90=now + HOUR + 25 * MINUTE,
+        miss_probability=0.85,
         commit_at=now + HOUR,
         slack_s=-720.0,
         blocking_task="example_task",

@@ -30,6 +30,8 @@ class Item:
 
     status: str | None = None
     estimated_finish: Instant | None = None
+    finish_p90: Instant | None = None
+    miss_probability: float | None = None
     finished_at: Instant | None = None
     # For a cut-off, its due time.
     commit_at: Instant | None = None

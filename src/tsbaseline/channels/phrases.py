@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from tsbaseline.channels.message import Item
 from tsbaseline.config.settings import Settings
+from tsbaseline.schedule.chances import chance
 from tsbaseline.schedule.durations import spoken
 from tsbaseline.schedule.instants import Instant, to_datetime
 
@@ -105,6 +106,14 @@ class Phrases:
         if item.commit_at is not None:
             parts.append(f"due {self.clock(item.commit_at, item, zoned=True)}")
         return f" ({', '.join(parts)})" if parts else ""
+
+    def forecast(self, item: Item) -> str | None:
+        """Of a baseline that is unfinished. Past its commit time, a miss is no longer a chance."""
+        if item.finished_at is not None or item.finish_p90 is None or item.miss_probability is None:
+            return None
+        overdue = item.commit_at is not None and item.commit_at <= self.now
+        miss = "" if overdue else f"; chance of a miss {chance(item.miss_probability)}"
+        return f"Forecast for {one_line(item.source, 100)}: 90% by {self.clock(item.finish_p90, item)}{miss}."
 
     def state(self, item: Item, *, dated: bool = True) -> str:
         """How things stand with the event's source."""

@@ -7,7 +7,7 @@ from tsbaseline.channels.message import Item, Message
 from tsbaseline.channels.wording import leading
 from tsbaseline.schedule.instants import Instant, to_datetime
 
-_TIMES = ("ts", "business_time", "recovered_at", "estimated_finish", "finished_at", "commit_at")
+_TIMES = ("ts", "business_time", "recovered_at", "estimated_finish", "finish_p90", "finished_at", "commit_at")
 
 
 def iso(instant: Instant) -> str:

@@ -217,6 +217,8 @@ class _Events:
             notes.append(f"Nobody has acknowledged this for {waited}." + (" This is the last reminder." * last_one))
         if not about_baseline(worst) and len(worst.message) > _SEEN_IN_TITLE:
             notes.append(one_line(worst.message, 2000))
+        if forecast := self._say.forecast(worst):
+            notes.append(forecast)
         if len(worst.remaining) > 1:
             notes.append(f"Still to run for {one_line(worst.source, 100)}: {_first_of(worst.remaining)}")
         if len(self._subjects) == 1 and worst.attributes:

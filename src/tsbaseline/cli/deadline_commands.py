@@ -4,11 +4,13 @@ from typing import Annotated, Literal
 
 from typer import Argument, Context, Exit, Option
 
+from tsbaseline.cli.advice_views import show_what_if
 from tsbaseline.cli.cutoff_views import listed_cutoffs, show_cutoffs
 from tsbaseline.cli.interrupts import ended_by_ctrl_c
 from tsbaseline.cli.options import FOUND_TROUBLE, At, Config, Format, project_of
 from tsbaseline.cli.terminal import Screen, complain, harmless, remark
 from tsbaseline.cli.views import counted, show_explanation, show_json, show_status
+from tsbaseline.errors import InputError
 
 Switch = Annotated[Literal["on", "off"] | None, Option(help="Switch it, in the configuration file.")]
 
@@ -55,22 +57,57 @@ def status(
 
 def explain(
     context: Context,
-    baseline: Annotated[str, Argument(metavar="BASELINE")],
+    baseline: Annotated[str | None, Argument(metavar="[BASELINE]")] = None,
     at: At = None,
     business_time: Annotated[
         str | None, Option("--for", metavar="BUSINESS_TIME", help="Which instance [default: the present one].")
     ] = None,
     every_task: Annotated[bool, Option("--all", help="Show every task of a long path.")] = False,
+    what_if: Annotated[
+        list[str] | None, Option(metavar="TASK=+30m", help="Show every baseline with this delay. Repeatable.")
+    ] = None,
     format: Format = "table",
     config: Config = None,
 ) -> None:
-    """Show a baseline's critical path, blocking task and slack."""
+    """Show a baseline's critical path, blocking task and slack, or what a delay would do."""
+    if what_if:
+        from tsbaseline.tracking.inspection import definition_named
+
+        with project_of(context, config) as project:
+            if baseline is not None:
+                definition_named(project.settings, baseline)
+            effect = project.what_if(what_if, at, business_time=business_time)
+        if format == "json":
+            show_json(effect)
+        else:
+            show_what_if(effect, baseline)
+        remark(effect.notes)
+        return
+    if baseline is None:
+        raise InputError("name a baseline, or ask about all of them with --what-if TASK=+30m")
     with project_of(context, config) as project:
         explanation = project.explain(baseline, at, business_time=business_time)
     if format == "json":
         show_json(explanation)
     else:
         show_explanation(explanation, every_task=every_task)
+
+
+def suggest(
+    context: Context,
+    tasks: Annotated[list[str], Argument(metavar="TASK...")],
+    on_time: Annotated[str, Option(metavar="SHARE", help="How often the commitment should be met.")] = "99%",
+    at: At = None,
+    format: Annotated[Literal["toml", "json"], Option(help="How to write the result.")] = "toml",
+    config: Config = None,
+) -> None:
+    """Propose a baseline for each task from its history, as TOML to paste."""
+    with project_of(context, config) as project:
+        suggestions = project.suggest(*tasks, on_time=on_time, at=at)
+    if format == "json":
+        show_json(suggestions.baselines)
+    else:
+        Screen().write(suggestions.toml.removesuffix("\n"))
 
 
 def cutoffs(

@@ -6,9 +6,11 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
+from tsbaseline.cli.advice_views import show_forecast, show_lateness
 from tsbaseline.cli.cutoff_views import show_cutoff_deadlines, show_cutoff_status
 from tsbaseline.cli.gantt import show_gantt
 from tsbaseline.cli.terminal import NOTHING, STATUS_STYLES, Cell, Screen, Styled, in_full
+from tsbaseline.schedule.chances import chance
 from tsbaseline.schedule.durations import spoken
 
 if TYPE_CHECKING:
@@ -50,6 +52,12 @@ def show_status(overview: "Overview", settings: "Settings") -> None:
             return moment.isoformat(timespec="minutes")
         return f"{moment:%H:%M}" if abs(moment - at) < timedelta(hours=12) else f"{moment:%m-%d %H:%M}"
 
+    def forecast(row: dict[str, Any]) -> list[Cell]:
+        if row["finished_at"] or row["miss_probability"] is None:
+            return [NOTHING, NOTHING]
+        return [clock(row["finish_p90"]), chance(row["miss_probability"])]
+
+    has_forecast = any(forecast(row) != [NOTHING, NOTHING] for row in overview.rows)
     rows: list[list[Cell]] = [
         [
             row["baseline"],
@@ -58,6 +66,7 @@ def show_status(overview: "Overview", settings: "Settings") -> None:
             clock(row["finished_at"] or row["estimated_finish"]),
             clock(row["commit_at"]),
             NOTHING if row["slack_s"] is None else spoken(row["slack_s"]),
+            *forecast(row) * has_forecast,
             Styled("(finished)", "dim") if row["finished_at"] else row["blocking_task"] or NOTHING,
         ]
         for row in overview.rows
@@ -65,7 +74,8 @@ def show_status(overview: "Overview", settings: "Settings") -> None:
     if (rows or overview.cutoffs) and screen.is_terminal:
         screen.say(f"As of {in_full(at)}", "dim")
     if rows:
-        screen.table(("baseline", "for", "status", "finish", "commit", "slack", "blocking task"), rows, right={5})
+        header = ("baseline", "for", "status", "finish", "commit", "slack", *("p90", "miss") * has_forecast)
+        screen.table((*header, "blocking task"), rows, right={5, 7})
     if rows and overview.cutoffs:
         screen.write()
     if overview.cutoffs:
@@ -76,12 +86,14 @@ def show_explanation(explanation: "Explanation", *, every_task: bool = False) ->
     screen = Screen()
     screen.say(f"{explanation.status.upper()} as of {in_full(explanation.at)}", STATUS_STYLES[explanation.status])
     screen.say(explanation.summary)
+    show_forecast(screen, explanation)
     if explanation.historical_finish:
         screen.say(f"By its history it would finish at {in_full(explanation.historical_finish)}.", "dim")
     if explanation.critical_path is not None and explanation.tasks is not None:
         screen.write()
         screen.say(f"Critical path: {len(explanation.critical_path):,} of {counted(len(explanation.tasks), 'task')}")
         show_gantt(screen, explanation, every_task=every_task)
+    show_lateness(screen, explanation, every_task=every_task)
 
 
 def show_check(result: "CheckResult", settings: "Settings") -> None:

@@ -9,8 +9,8 @@ from tsbaseline.config.loading import DEFAULT_FILE, load_settings, settings_from
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import ConfigError
 from tsbaseline.progress import Progress, no_progress
-from tsbaseline.project.backtest_verbs import BacktestVerbs
 from tsbaseline.project.advice_verbs import AdviceVerbs
+from tsbaseline.project.backtest_verbs import BacktestVerbs
 from tsbaseline.project.cutoff_verbs import CutoffVerbs
 from tsbaseline.project.data_verbs import DataVerbs
 from tsbaseline.project.deadline_verbs import DeadlineVerbs

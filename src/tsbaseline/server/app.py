@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI
 
 from tsbaseline import __version__
-from tsbaseline.server import deadlines, monitoring, on_call, reference, rows, sql, verbs
+from tsbaseline.server import advice, deadlines, monitoring, on_call, reference, rows, sql, verbs
 from tsbaseline.server.auth import Tokens
 from tsbaseline.server.failures import answer_failures
 from tsbaseline.server.gate import Gate
@@ -51,6 +51,6 @@ def make_app(service: Service, local_token: str) -> FastAPI:
     app.add_middleware(Gate)
     answer_failures(app)
     # Routes are tried in order, and rows come most often.
-    for module in (rows, sql, deadlines, on_call, monitoring, verbs, reference):
+    for module in (rows, sql, deadlines, advice, on_call, monitoring, verbs, reference):
         app.include_router(module.router)
     return app

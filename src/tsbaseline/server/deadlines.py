@@ -35,6 +35,8 @@ class Instance(BaseModel):
     business_time: datetime | None
     status: Status
     estimated_finish: datetime | None
+    finish_p90: datetime | None = Field(description="When it is 90% likely to have finished; null without a forecast")
+    miss_probability: float | None
     historical_finish: datetime | None
     warn_at: datetime | None
     commit_at: datetime | None
@@ -68,11 +70,21 @@ class Step(BaseModel):
     slack_s: float
 
 
+class Part(BaseModel):
+    task: str
+    part: Literal["wait", "retries", "run", "other_tasks"]
+    actual_s: float
+    usual_s: float
+    extra_s: float
+
+
 class Explanation(Instance):
     at: datetime
     summary: str
     critical_path: list[Step] = Field(description="First task first")
     tasks: list[Step] | None = Field(description="Every task in scope, if asked for")
+    usual_finish: datetime | None
+    lateness: list[Part] | None = Field(description="Once finished; extra_s adds up to finished_at less usual_finish")
 
 
 class Cutoff(BaseModel):
@@ -146,7 +158,8 @@ def get_critical_path(service: Running, baseline: str, at: At, business_time: Ti
     with service.reading() as store:
         found = explain(store, settings, baseline, at, instance)
     path, scope = ([] if frame is None else frame.to_dicts() for frame in (found.critical_path, found.tasks))
-    return vars(found) | {"critical_path": path, "tasks": scope if tasks else None}
+    lateness = None if found.lateness is None else found.lateness.to_dicts()
+    return vars(found) | {"lateness": lateness, "critical_path": path, "tasks": scope if tasks else None}
 
 
 @router.get("/cutoffs", response_model=list[Cutoff])

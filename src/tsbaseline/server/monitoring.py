@@ -81,6 +81,8 @@ class _Metrics:
         values = {
             "slack_s": gauge("slack_seconds", "Its commit time less its estimated finish"),
             "estimated_finish": gauge("estimated_finish_timestamp_seconds", "Its estimated finish"),
+            "finish_p90": gauge("finish_p90_timestamp_seconds", "When it is 90% likely to have finished"),
+            "miss_probability": gauge("miss_probability", "Its chance of finishing after the commit time"),
             "commit_at": gauge("commit_timestamp_seconds", "Its commit time"),
         }
         # They come worst first, and yesterday's open breach must not hide behind today's safe instance.

@@ -1,6 +1,7 @@
 """Look at baselines without changing anything: `explain`, and what `check` shows."""
 
 from dataclasses import dataclass, replace
+from datetime import date
 
 import polars as pl
 
@@ -10,7 +11,7 @@ from tsbaseline.baselines.instances import Assignment, Definition, Instance, cal
 from tsbaseline.baselines.timeline import STATE_NAMES
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import InputError, did_you_mean, similar_task
-from tsbaseline.schedule.instants import DAY, Instant, to_datetime
+from tsbaseline.schedule.instants import DAY, Instant, parse_instant, to_datetime
 from tsbaseline.store import Range, Store
 from tsbaseline.store.sqltext import literal
 from tsbaseline.store.tables import DEPENDENCIES, TASK_RUNS
@@ -42,23 +43,53 @@ def explain(store: Store, settings: Settings, name: str, at: Instant, business_t
 
 
 def chosen_instance(store: Store, definition: Definition, at: Instant, business_time: Instant | None) -> Instance:
-    if business_time is None and (definition.on_run or at <= (evaluated_until(store, [definition.name]) or at - 1)):
-        overview = overview_query(store, [definition.name], at)
-        business_time = store.value(f"SELECT epoch_us(business_time) FROM ({overview}) WHERE present")
     if business_time is None:
-        begun = _around(definition, at, before=True)
-        business_time = (
-            next((each for each in begun if each.commit_at >= at), begun[-1]).business_time if begun else None
-        )
+        business_time = _present_times(store, [definition], at).get(definition.name)
     if business_time is None:
         raise InputError(f"{definition.name} has no instance yet: it runs on demand, and no run has been evaluated")
-    exactly = Range("business_time", business_time, business_time + 1)
-    stored = read_instances(store, exactly, where=f"baseline = {literal(definition.name)}")
-    period = definition.period_holding(business_time)
-    instance = stored[0] if stored else instance_at(definition, period, store.last_seq(DEPENDENCIES.name))
-    if instance is None:
-        raise InputError(f"{definition.name} has no commitment for {to_datetime(period, definition.business_zone)}")
-    return instance
+    if not (found := _instances(store, [definition], {definition.name: business_time})):
+        period = to_datetime(definition.period_holding(business_time), definition.business_zone)
+        raise InputError(f"{definition.name} has no commitment for {period}")
+    return found[0]
+
+
+def chosen_instances(
+    store: Store, definitions: list[Definition], at: Instant, business_time: str | date | None
+) -> list[Instance]:
+    """The same for many baselines, leaving out those that have none. Each reads `business_time` in its own zone."""
+    if business_time is None:
+        return _instances(store, definitions, _present_times(store, definitions, at))
+    times = {each.name: each.period_holding(parse_instant(business_time, each.business_zone)) for each in definitions}
+    return _instances(store, definitions, times)
+
+
+def _present_times(store: Store, definitions: list[Definition], at: Instant) -> dict[str, Instant]:
+    times: dict[str, Instant] = {}
+    if names := [
+        each.name for each in definitions if each.on_run or at <= (evaluated_until(store, [each.name]) or at - 1)
+    ]:
+        shown = f"FROM ({overview_query(store, names, at)}) WHERE present AND business_time IS NOT NULL"
+        times = dict(store.db.sql(f"SELECT baseline, epoch_us(business_time) {shown}").fetchall())
+    for definition in definitions:
+        if definition.name not in times and (begun := _around(definition, at, before=True)):
+            times[definition.name] = next((each for each in begun if each.commit_at >= at), begun[-1]).business_time
+    return times
+
+
+def _instances(store: Store, definitions: list[Definition], times: dict[str, Instant]) -> list[Instance]:
+    if not times:
+        return []
+    span = Range("business_time", min(times.values()), max(times.values()) + 1)
+    keys = ", ".join(f"({literal(name)}, {time}::BIGINT)" for name, time in times.items())
+    where = f"(baseline, epoch_us(business_time)) IN (VALUES {keys})"
+    stored = {each.definition.name: each for each in read_instances(store, span, where=where)}
+    seq = store.last_seq(DEPENDENCIES.name)
+    found = (
+        stored.get(each.name) or instance_at(each, each.period_holding(times[each.name]), seq)
+        for each in definitions
+        if each.name in times
+    )
+    return list(filter(None, found))
 
 
 def _around(definition: Definition, at: Instant, *, before: bool) -> list[Instance]:
