@@ -67,7 +67,7 @@ def advance(
     if settings.baselines or store.mark(BASELINES_MARK):
         from tsbaseline.tracking.step import advance_baselines
 
-        status_rows = advance_baselines(store, settings, until, progress, live and live.baselines)
+        status_rows = advance_baselines(store, settings, until, progress, live.baselines if live else None)
     if _has_cutoffs(store, settings):
         from tsbaseline.cutoffs.step import advance_cutoffs
 

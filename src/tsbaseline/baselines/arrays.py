@@ -12,7 +12,8 @@ from tsbaseline.schedule.instants import NEVER, SECOND
 
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
-Floats = NDArray[np.floating[Any]]
+# Of either width.
+Floats = NDArray[Any]
 Columns = TypeVar("Columns")
 
 

@@ -140,7 +140,8 @@ def _quantiles(finish: Floats, unlike: Floats, prior: Floats, now: Floats) -> Fl
 
     def at(levels: Floats, weights: Floats) -> Floats:
         total = np.cumsum(weights, axis=1)
-        return finish[rows, np.stack([(total < level * total[:, -1:]).sum(axis=1) for level in levels], axis=1)]
+        places = [(total < level * total[:, -1:]).sum(axis=1) for level in levels]
+        return np.take_along_axis(finish, np.stack(places, axis=1), axis=1)
 
     median, sides = at(LEVELS[[_MEDIAN]], weight), np.sign(LEVELS - 0.5)
     distance = ((at(LEVELS, np.sqrt(weight)) - median) * sides).clip(0)

@@ -21,8 +21,8 @@ class LateStarts:
         latest_start, started = self._limit[points.watch] - points.lead, self._started[points.node]
         late = started > latest_start
         found = pl.DataFrame({"watch": points.watch[late], "start": latest_start[late], "end": started[late]})
-        found = found.lazy().sort("watch", "start").with_columns(pl.col("end").cum_max().over("watch"))
-        self._stretches.append(found.unique(["watch", "end"], keep="first", maintain_order=True).collect())
+        merged = found.lazy().sort("watch", "start").with_columns(pl.col("end").cum_max().over("watch"))
+        self._stretches.append(merged.unique(["watch", "end"], keep="first", maintain_order=True).collect())
 
     def at(self, watch: Ints, time: Ints) -> Flags:
         watches, start, end = (ints(column) for column in pl.concat(self._stretches))

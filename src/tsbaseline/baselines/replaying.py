@@ -5,9 +5,6 @@ way that led to it, averaged where ways join: how unlike today the scenario has 
 sum of squares of the logarithms of today's runtimes over the scenario's.
 """
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
 from tsbaseline.baselines.arrays import (
@@ -15,6 +12,7 @@ from tsbaseline.baselines.arrays import (
     Ints,
     count_up_to,
     firsts,
+    ints,
     largest_per_group,
     members,
     runs_of,
@@ -29,8 +27,8 @@ from tsbaseline.schedule.instants import NEVER
 
 _END, _UNLIKE, _COUNT, _SUM, _SQUARES = range(5)
 _VALUES_AT_ONCE = 2_000_000
+_VALUES_IN_CACHE = 100_000
 _PADDED_UPSTREAMS = 4
-_MOST_THREADS = 4
 _LONG_AGO = np.float32(-1e9)
 # What has outlasted a scenario goes on for this share of the excess. In some scenarios it goes on and on:
 # one in eight, which is out of step with the days of a week.
@@ -49,21 +47,15 @@ def replay(plan: Plan, scenarios: Scenarios, times: Ints, bounds: Ints, goal: In
     first_start = timeline.first_time(timeline.start != MISSING, np.arange(len(timeline.at)))
     result = np.empty((2, len(scenarios.work), len(goal)), dtype=np.float32)
 
-    def work(first: int, past: int) -> None:
+    first = 0
+    while first < columns.max():
+        moving = max(int(np.count_nonzero(needed > first)), 1)
+        past = first + max(2, _VALUES_AT_ONCE // len(scenarios.work) // moving)
         counts = np.clip(needed - first, 1, past - first) * (columns > first)
         cells = _Cells(plan, scenarios, counts, times, bounds[nodes.cohort] + first, first_start)
         wanted = np.flatnonzero((column >= first) & (column < past))
         result[:, :, wanted] = cells.played()[:2].take(cells.of(goal[wanted], column[wanted] - first), axis=2)
-
-    cuts, most = [0], int(columns.max(initial=0))
-    while cuts[-1] < most:
-        moving = max(int(np.count_nonzero(needed > cuts[-1])), 1)
-        cuts.append(min(cuts[-1] + max(2, _VALUES_AT_ONCE // len(scenarios.work) // moving), most))
-    if len(cuts) == 2:
-        work(*cuts)
-    else:
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
-            list(threads.map(work, cuts[:-1], cuts[1:]))
+        first = past
     return result
 
 
@@ -97,7 +89,7 @@ class _Cells:
         self._is_ready, self._ready = ready < NEVER, np.maximum(seconds(ready - origin), _LONG_AGO)
 
     def of(self, node: Ints, column: Ints) -> Ints:
-        return self._begins[node] + np.minimum(column, self._counts[node] - 1)
+        return ints(self._begins[node] + np.minimum(column, self._counts[node] - 1))
 
     def played(self) -> Floats:
         """The end and the four sums, by scenarios, by cells. A last cell stands for no upstream."""
@@ -108,7 +100,8 @@ class _Cells:
         wait, not_before, work = (each.take(node, axis=1) for each in (scenarios.wait, scenarios.hour, scenarios.work))
         np.maximum(not_before, self._now, out=not_before)
         stirring = np.flatnonzero(self._is_ready | (self._state >= RUNNING))
-        wait[:, stirring], not_before[:, stirring], work[:, stirring], values[1:, :, stirring] = self._seen(stirring)
+        for part in np.array_split(stirring, len(stirring) * len(work) // _VALUES_IN_CACHE + 1):
+            wait[:, part], not_before[:, part], work[:, part], values[1:, :, part] = self._seen(part)
 
         degree = np.diff(self._nodes.bounds)[node]
         share = (1 / np.maximum(degree, 1)).astype(np.float32)
@@ -117,9 +110,9 @@ class _Cells:
         further_target, further_source = self._target[~is_padded], self._source[~is_padded]
         for top, bottom in runs_of(self._nodes.level[node]):
             cells, most = slice(top, bottom), int(degree[top:bottom].max())
-            above = values.take(padded[0, cells], axis=2)
+            above = np.asarray(values.take(padded[0, cells], axis=2))
             for sources in padded[1:most, cells]:
-                other = values.take(sources, axis=2)
+                other = np.asarray(values.take(sources, axis=2))
                 np.maximum(above[_END], other[_END], out=above[_END])
                 above[1:] += other[1:]
             if most > _PADDED_UPSTREAMS:
@@ -176,7 +169,7 @@ class _Cells:
 
 def _goes_on(excess: Floats, spread: Floats) -> Floats:
     excess = excess.clip(0)
-    more = np.minimum(excess * np.float32(_OVERRUN_GOES_ON), spread)
+    more: Floats = np.minimum(excess * np.float32(_OVERRUN_GOES_ON), spread)
     more[_LONG] = excess[_LONG] * np.float32(_LONG_OVERRUN_GOES_ON)
     return more
 

@@ -5,8 +5,10 @@ Matrices are scenarios by nodes, newest scenario first. Lengths are seconds, and
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tsbaseline.baselines.arrays import Flags, Floats, Ints, ints, seconds, spread_largest
 from tsbaseline.baselines.history import History, pick
@@ -96,7 +98,7 @@ def scenarios_of(
     finish = pick(history.start_offset + history.lost + history.runtime, goal_sample)
     business_time = pick(history.samples.business_time, goal_sample)
     return Scenarios(
-        work=runtime + of_samples(history.lost, np.float32(0)),
+        work=runtime + of_samples(history.lost, 0.0),
         runtime=attempt,
         wait=wait,
         hour=seconds(prediction.earliest_start - began) + later,
@@ -110,15 +112,16 @@ def scenarios_of(
 
 def _same_slots(
     history: History, nodes: Nodes, began: Ints, business_times: Ints, definition: Definition, count: int
-) -> Ints:
+) -> NDArray[Any]:
     """For each earlier time of the schedule, the sample that each node would have needed then; -1 for none."""
     shifts, oldest = zip(*(_earlier(definition, time, count) for time in business_times.tolist()), strict=True)
     sample = np.full((count, len(nodes)), -1, dtype=np.int32)
-    first = history.samples.business_time.min(initial=NEVER)
+    first, last = history.samples.business_time.min(initial=NEVER), history.samples.business_time.max(initial=-NEVER)
+    oldest_of_node = ints(oldest)[nodes.cohort]
     for row, shift in enumerate(ints(shifts).T):
         start, end = (edge - shift[nodes.cohort] for edge in (nodes.slot_start, nodes.slot_end))
-        start, end = np.maximum(start, ints(oldest)[nodes.cohort]), np.minimum(end, nodes.slot_start)
-        asked = np.flatnonzero(end > np.maximum(start, first))
+        start, end = np.maximum(start, oldest_of_node), np.minimum(end, nodes.slot_start)
+        asked = np.flatnonzero((end > np.maximum(start, first)) & (start <= last))
         found = history.samples.latest(1, nodes.task[asked], end[asked], began[asked])[0][:, 0]
         sample[row, asked] = np.where(pick(history.samples.business_time, found, -NEVER) >= start[asked], found, -1)
     return sample

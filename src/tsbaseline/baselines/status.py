@@ -61,10 +61,11 @@ def _observations(instance: Ints, *columns: Ints | int) -> Observations:
 
 
 def _merged(parts: Sequence[Observations]) -> Observations:
-    joined = Observations(
-        *(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(Observations))
-    )
-    return joined.take(np.lexsort((joined.ts, joined.instance)))
+    def joined(name: str) -> Ints:
+        return np.concatenate([getattr(part, name) for part in parts])
+
+    order = np.lexsort((joined("ts"), joined("instance")))
+    return Observations(*(joined(column.name)[order] for column in fields(Observations)))
 
 
 def unwatched(instance: Ints, ts: Ints) -> Observations:
@@ -135,7 +136,8 @@ def observe(
     packed, begins = forward.per_watch(when.times, when.bounds)
     watch, time, own = when.of_watches(plan, begins)
     own &= is_unfinished(packed) & watching[watch]
-    unfinished, forecasts = judge(plan, forward, late, watch[own], time[own], packed[own], when.tick)
+    watch, time, packed = watch[own], time[own], packed[own]
+    unfinished, forecasts = judge(plan, forward, late, watch, time, packed, when.tick)
 
     time = np.maximum(finished.start, watches.start[finished.watch])
     holds = (time < np.minimum(finished.end, watches.end[finished.watch])) & watching[finished.watch]
@@ -167,7 +169,8 @@ def narrate(seen: Observations, assignments: Sequence[Assignment], last: LastRow
     # Only the latest of the past observations counts. If it no longer agrees with the stored row, that is said
     # a microsecond after the last step, so that the series keeps what was said at the time.
     latest = np.append(firsts(seen.instance, ts)[1:], True)[: len(ts)]
-    seen, past, ts = seen.take(latest), past[latest], ts[latest]
+    if not latest.all():
+        seen, past, ts = seen.take(latest), past[latest], ts[latest]
     first = firsts(seen.instance)
 
     def before(values: Ints, stored: Ints) -> Ints:

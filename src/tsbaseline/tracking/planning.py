@@ -23,7 +23,7 @@ from tsbaseline.tracking.runs import as_arrays, read_runs, read_versions
 
 _TASKS_AT_ONCE = 150_000
 _EVALUATIONS_AT_ONCE = 3_000_000
-_MOST_NODES_KEPT = 2_000_000
+_MOST_NODES_KEPT = 1_000_000
 
 
 def is_watched(assignment: Assignment) -> bool:
@@ -114,12 +114,16 @@ class Planner:
         goals = {task for instance in instances for task in instance.definition.settings.tasks}
         versions = read_runs(self._store, graph, graph.with_upstreams(graph.numbers_of(goals)), instances)
         runs, kept = as_arrays(versions), None
+        keeps = (
+            self._earlier is not None and sum(len(each.layout.nodes) for each in self._used.values()) < _MOST_NODES_KEPT
+        )
+        if not keeps:
+            del versions
         layout = lay_out(graph, runs, batch, self._settings.tasks, until)
-        if self._earlier is not None and sum(len(each.layout.nodes) for each in self._used.values()) < _MOST_NODES_KEPT:
+        if keeps:
             own = (pl.col("business_time") >= layout.nodes.slot_start.min()) & (pl.col(SEQ) <= self._seq)
             kept = Kept(layout, versions.filter(own), self._seq)
             self._used[id(kept)] = kept
-        del versions
         plan = make_plan(layout, runs, until)
         return plan, self._averages(plan, kept)
 
