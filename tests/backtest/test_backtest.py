@@ -139,11 +139,14 @@ def test_earlier_versions_count_and_the_store_is_left_alone(store_url):
 
 
 def test_the_command_compares_a_setting(tmp_path):
-    (config := tmp_path / "tsbaseline.toml").write_text('[baselines."<b>.x"]\ntasks = "publish"\ncommit = "03:00"')
+    (config := tmp_path / "tsbaseline.toml").write_text(
+        '[baselines."<b>.x"]\ntasks = "publish"\ncommit = "03:00"\n[reports.day]\nevery = "1d"\noutput = "reports"'
+    )
     Project(config).ingest([run("publish", number, 60, 90 + number) for number in range(4)])
     words = ["backtest", "-c", str(config), "--set", 'baselines."<b>.x".commit=01:31', "--format", "json"]
     result = json.loads(CliRunner().invoke(app, [*words, "--html", str(tmp_path / "b.html")]).stdout)
     assert [result[side]["<b>.x"]["misses"] for side in ("baselines", "changed")] == [0, 2]
+    assert not (tmp_path / "reports").exists()
     page = (tmp_path / "b.html").read_text()
     assert "&lt;b&gt;.x" in page and "<b>" not in page and "http" not in page.replace("http-equiv", "")
     assert "left as it is" in str(CliRunner().invoke(app, [*words, "--html", str(config)]).exception)
