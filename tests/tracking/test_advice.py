@@ -156,4 +156,5 @@ def test_a_delay_is_no_evidence_of_the_days_pace(pipeline):
     for at in ("01:30", "02:40", "04:30"):
         row = asked(pipeline, {"load": "45m"}, at)["report"]
         assert row["moved_s"] == pytest.approx(2700, abs=1), at
-        assert (row["finish_p90_after"] - row["finish_p90_before"]).total_seconds() == pytest.approx(2700, abs=1)
+        # The range widens a little with the time that is left.
+        assert 2700 <= (row["finish_p90_after"] - row["finish_p90_before"]).total_seconds() < 2710

@@ -75,11 +75,26 @@ def show_status(overview: "Overview", settings: "Settings") -> None:
         screen.say(f"As of {in_full(at)}", "dim")
     if rows:
         header = ("baseline", "for", "status", "finish", "commit", "slack", *("p90", "miss") * has_forecast)
-        screen.table((*header, "blocking task"), rows, right={5, 7})
+        _status_table(screen, [*header, "blocking task"], rows, f"{at:%Y}-")
     if rows and overview.cutoffs:
         screen.write()
     if overview.cutoffs:
         show_cutoff_status(screen, overview.cutoffs, clock)
+
+
+def _status_table(screen: Screen, header: list[str], rows: list[list[Cell]], this_year: str) -> None:
+    """In a narrow terminal the forecast makes room for itself: the year goes first, and then p90."""
+
+    def too_wide() -> bool:
+        return "p90" in header and screen.columns is not None and screen.aligned([header, *rows])[1] > screen.columns
+
+    if too_wide():
+        rows = [[row[0], str(row[1]).removeprefix(this_year), *row[2:]] for row in rows]
+    if too_wide():
+        column = header.index("p90")
+        for row in (header, *rows):
+            del row[column]
+    screen.table(header, rows, right={column for column, name in enumerate(header) if name in ("slack", "miss")})
 
 
 def show_explanation(explanation: "Explanation", *, every_task: bool = False) -> None:
