@@ -92,8 +92,8 @@ def _status_table(screen: Screen, header: list[str], rows: list[list[Cell]], thi
         rows = [[row[0], str(row[1]).removeprefix(this_year), *row[2:]] for row in rows]
     if too_wide():
         column = header.index("p90")
-        for row in (header, *rows):
-            del row[column]
+        del header[column]
+        rows = [row[:column] + row[column + 1 :] for row in rows]
     screen.table(header, rows, right={column for column, name in enumerate(header) if name in ("slack", "miss")})
 
 
