@@ -163,7 +163,7 @@ def test_a_forecast_is_the_same_alone_as_in_a_batch_and_hangs_together(replay, s
     rows = replay.rows("baseline_status", columns, "finish_p90 IS NOT NULL AND finished_at IS NULL")
     for ts, *_, estimate, p90, chance, commit_at in rows:
         assert ts // 1000 * 1000 <= estimate <= p90
-        assert chance >= 0.5 if estimate > commit_at else chance <= 0.5 or ts >= commit_at
+        assert chance >= 0.5 if estimate > commit_at else chance <= 0.5 or estimate >= commit_at - 5 * MINUTE
     for ts, name, business_time, *said, _ in world.random.sample(rows, 6):
         alone = explain(replay.store, replay.settings, name, ts, business_time)
         times = map(to_instant, (alone.estimated_finish, alone.finish_p90))

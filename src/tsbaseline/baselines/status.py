@@ -21,6 +21,7 @@ STATUS_NAMES = ["other", "safe", "unknown", "warning", "breached"]
 _BETWEEN_DRIFT_ROWS = 15 * MINUTE
 # A forecast that moves by up to this many times the clock's own move is merely drifting.
 _FORECAST_DRIFTS = 2
+_UNCLEAR_ONE_IN, _MOST_UNCLEAR = 25, 5 * MINUTE
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,12 @@ def judge(
     if plan.scenarios:
         levels = np.array([each.instance.definition.settings.quantile or 0.5 for each in plan.assignments])
         estimate = forecasts.estimates(levels[watches.instance[watch]], plain)
+        # A toss-up is no reason to wake anybody: the estimate stops at a limit until it is clearly past it.
+        for limit in (watches.commit_at, watches.warn_at):
+            clearly = (limit + np.minimum((limit - watches.start) // _UNCLEAR_ONE_IN, _MOST_UNCLEAR))[watch]
+            estimate = np.where(
+                (plain < limit[watch]) & (estimate <= clearly), np.minimum(estimate, limit[watch]), estimate
+            )
         estimate = np.maximum(estimate, time // MILLISECOND * MILLISECOND)
     # Work that the clock pushes ends after its estimate, not at it.
     pushed = (by_clock & (estimate == plain)) | (estimate <= time)
