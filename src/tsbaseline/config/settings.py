@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, Field, PrivateAttr, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from tsbaseline.config.airflow import Airflow
 from tsbaseline.config.alerts import Alerts
 from tsbaseline.config.analyses import Analysis
 from tsbaseline.config.baselines import ON_RUN, Baseline, Estimator, Task
@@ -16,6 +17,8 @@ from tsbaseline.config.channels import Channel
 from tsbaseline.config.cutoffs import Cutoff
 from tsbaseline.config.elements import Element, Hierarchy
 from tsbaseline.config.fields import Names, Offset, PositiveSpan, Section, Span, Text, ZoneName
+from tsbaseline.config.folders import Folder
+from tsbaseline.config.lineage import Lineage
 from tsbaseline.config.reports import Report
 from tsbaseline.config.server import Server
 from tsbaseline.config.worker import Selection, Worker
@@ -82,6 +85,9 @@ class Settings(BaseSettings):
     channels: dict[str, Channel] = Field(default_factory=dict)
     alerts: Alerts = Alerts()
     server: Server = Server()
+    lineage: Lineage = Lineage()
+    airflow: dict[str, Airflow] = Field(default_factory=dict)
+    folders: dict[str, Folder] = Field(default_factory=dict)
 
     _file: Path | None = PrivateAttr(default=None)
 

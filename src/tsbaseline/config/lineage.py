@@ -1,0 +1,7 @@
+"""`[lineage]`: how OpenLineage events are read."""
+
+from tsbaseline.config.fields import Section
+
+
+class Lineage(Section):
+    pass

@@ -1,0 +1,1 @@
+"""Runs and graphs from other tools, turned into rows of the input tables."""
