@@ -94,7 +94,7 @@ def test_each_limit_is_refused_by_its_name(sandbox, store):
                 run(sandbox, store, query, format)
     with pytest.raises(QueryError, match="sql_timeout"):
         run(sandbox, store, "SELECT sum(hash(a.v + b.v)) FROM m a, m b", sql_timeout="200ms")
-    assert store.value("SELECT count(*) FROM m") == 100_000
+    assert store.value(f"SELECT count(*) FROM {store.scan('m')}") == 100_000
 
 
 @pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="only Linux limits a process's memory")

@@ -73,14 +73,15 @@ def test_a_key_belongs_to_a_caller_and_a_table_and_a_refusal_does_not_use_it(hos
 
 def test_keys_expire_by_age_and_by_number(host, monkeypatch):
     monkeypatch.setattr(intake_keys, "MOST_KEYS", 2)
+    rows_per_key = 2 if host.store.server else 1
     for key in "abcde":
         host.time += HOUR
         host.post("m", ROW, key)
-    assert host.count(intake_keys.KEYS.name) == 3
+    assert host.count(intake_keys.KEYS.name) == 3 * rows_per_key
     assert host.post("m", ROW, "e").repeated
     host.time += DAY + 1
     assert not host.post("m", ROW, "e").repeated
-    assert host.count(intake_keys.KEYS.name) == 1
+    assert host.count(intake_keys.KEYS.name) == rows_per_key
 
 
 @pytest.mark.parametrize("transactions", [True, False])

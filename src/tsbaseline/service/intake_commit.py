@@ -44,6 +44,11 @@ class Entry:
     # For a batch without a key, what stands in for one.
     batch_id: Id | None = None
 
+    @property
+    def is_remembered(self) -> bool:
+        """Once its rows are read. A single row without a key is never taken for a repeat."""
+        return self.id != self.batch_id or self.post.read > 1
+
 
 def id_of(*parts: object) -> Id:
     return digest(ascii(parts).encode())
@@ -106,7 +111,7 @@ def _store(
     def note_intent(posts: list[Post]) -> None:
         # Without transactions, a crash can leave rows whose key was never recorded.
         if not _can_undo(store):
-            write, keyed = store.last_seq(table) + 1, (new[post] for post in posts)
+            write, keyed = store.last_seq(table) + 1, (new[post] for post in posts if new[post].is_remembered)
             keys.add(store, [(*entry.id, entry.content, None, None, write) for entry in keyed if entry.id], now)
 
     if new:
@@ -114,7 +119,7 @@ def _store(
     stored = []
     for post, entry in new.items():
         answers[entry] = post.error or Receipt(table, post.read, post.changed, False, post.notes)
-        if entry.id and not post.error and (entry.id != entry.batch_id or post.read > 1):
+        if entry.id and entry.is_remembered and not post.error:
             stored.append((*entry.id, entry.content, post.read, post.changed, None))
     keys.add(store, stored, now)
     return answers
