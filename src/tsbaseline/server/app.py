@@ -1,6 +1,5 @@
 """The routes, behind the gate."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -14,20 +13,16 @@ from tsbaseline.server.gate import Gate
 from tsbaseline.server.sandbox.pool import Sandbox
 from tsbaseline.server.slots import Slots
 from tsbaseline.service import Service
-from tsbaseline.service.intake import Intake
 
 _READS_AT_A_TIME = 4
 
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    app.state.intake = Intake(app.state.service)
-    app.state.intake.start()
     try:
         yield
     finally:
         app.state.sandbox.close()
-        await asyncio.to_thread(app.state.intake.stop)
 
 
 def make_app(service: Service, local_token: str) -> FastAPI:
@@ -41,6 +36,7 @@ def make_app(service: Service, local_token: str) -> FastAPI:
         redirect_slashes=False,
     )
     app.state.service = service
+    app.state.intake = service.intake
     app.state.tokens = Tokens(lambda: service.settings, local_token)
     app.state.sandbox = Sandbox()
     app.state.sql_slots = Slots(

@@ -1,7 +1,17 @@
 """What the service says of itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class JobState:
+    """Of a background job. `failures` counts those since it was started."""
+
+    state: Literal["running", "failing", "done"]
+    error: str | None
+    failures: int
 
 
 @dataclass(frozen=True)
@@ -20,3 +30,4 @@ class Health:
     evaluating: bool = True
     steps: int = 0
     step_errors: int = 0
+    jobs: dict[str, JobState] = field(default_factory=dict)

@@ -22,6 +22,8 @@ from tsbaseline.service import configuration
 from tsbaseline.service.clock import TOLERANCE, SteadyClock, real_clock
 from tsbaseline.service.health import Health
 from tsbaseline.service.heartbeat import Heartbeat
+from tsbaseline.service.intake import Intake
+from tsbaseline.service.jobs import Jobs, configured_jobs
 from tsbaseline.service.keeper import Keeper
 from tsbaseline.service.loop import Loop
 from tsbaseline.store import Store
@@ -34,6 +36,7 @@ log = logging.getLogger(__name__)
 _CONFIG_ERROR = "config_error"
 _MOST_LAG_S = 300
 _SENDING_GRACE_S = 5
+_JOBS_GRACE_S = 5
 # DuckDB's lock keeps other processes out, but not a second service in this one.
 _SERVED_FILES: set[Path] = set()
 
@@ -52,6 +55,7 @@ class Service:
         self._clock = SteadyClock(clock)
         self._keeper = Keeper(configuration.with_texts_read(given, strict=False))
         self._loop = Loop(self._keeper, self._clock, self._reload_if_changed)
+        self.intake, self._jobs = Intake(self), Jobs(self)
         self._running = ExitStack()
         self._reloading = threading.RLock()
         self._reload_asked = False
@@ -83,6 +87,11 @@ class Service:
                 self._take_up(store, settings)
             self._loop.start()
             stack.callback(self._loop.stop, _SENDING_GRACE_S)
+            self.intake.start()
+            stack.callback(self.intake.stop)
+            stack.callback(self._jobs.stop, _JOBS_GRACE_S)
+            with self._reloading:
+                self._jobs.follow(configured_jobs(self.settings))
             heartbeat = Heartbeat(lambda: self.settings, lambda: self._loop.steps > 0 and self.health().ok)
             heartbeat.start()
             stack.callback(heartbeat.stop)
@@ -137,6 +146,8 @@ class Service:
         if self._config_error:
             others.append(f"The configuration was not reloaded: {self._config_error}")
         others += [f"{name} is failing: {error}" for name, error in loop.stepper.failures.items()]
+        jobs = self._jobs.states()
+        others += [f"{name} is failing: {job.error}" for name, job in jobs.items() if job.error]
         problems = [*stalls, *filter(None, others), *self.failing_channels()]
         return Health(
             ok=not problems,
@@ -148,6 +159,7 @@ class Service:
             evaluating=not stalls,
             steps=loop.steps,
             step_errors=loop.step_faults.count,
+            jobs=jobs,
         )
 
     def failing_channels(self) -> list[str]:
@@ -197,11 +209,13 @@ class Service:
         problems = configuration.new_problems(self._keeper, given, new, self.now())
         if problems:
             raise ConfigError("\n".join(problems))
+        jobs = configured_jobs(new)
         with self._keeper.turn:
             self._keeper.adopt(new)
             self._loop.start_afresh()
             with self.writing() as store:
                 self._take_up(store, new)
+        self._jobs.follow(jobs)
         self._config_error = None
         log.info("The configuration was reloaded.")
 
