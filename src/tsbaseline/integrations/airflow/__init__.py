@@ -1,0 +1,1 @@
+"""Apache Airflow: its REST API, its exported tables and a priority-weight plug-in."""
