@@ -10,6 +10,7 @@ from tsbaseline.cli.backtest_command import backtest
 from tsbaseline.cli.data_commands import copy, ingest, sql
 from tsbaseline.cli.deadline_commands import cutoffs, explain, report, run, status, suggest
 from tsbaseline.cli.event_commands import events
+from tsbaseline.cli.import_commands import imports
 from tsbaseline.cli.options import Config
 from tsbaseline.cli.serving import backup, serve
 from tsbaseline.cli.setup_commands import check, demo, init
@@ -43,6 +44,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(events, name="events")
+app.add_typer(imports, name="import")
 
 
 def _show_version(wanted: bool) -> None:

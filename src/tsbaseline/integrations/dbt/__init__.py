@@ -1,0 +1,1 @@
+"""dbt's manifest and run results as runs, dependencies and datasets."""
