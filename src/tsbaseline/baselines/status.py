@@ -19,7 +19,7 @@ from tsbaseline.schedule.instants import MINUTE, NEVER
 OTHER, SAFE, UNKNOWN, WARNING, BREACHED = range(5)
 STATUS_NAMES = ["other", "safe", "unknown", "warning", "breached"]
 _BETWEEN_DRIFT_ROWS = 15 * MINUTE
-# A forecast that moves by up to this many times the clock's own move is merely drifting.
+# While work is overdue, a forecast that moves by up to this many times the clock's own move is merely drifting.
 _FORECAST_DRIFTS = 2
 _UNCLEAR_ONE_IN, _MOST_UNCLEAR = 25, 5 * MINUTE
 
@@ -192,7 +192,7 @@ def narrate(seen: Observations, assignments: Sequence[Assignment], last: LastRow
     # A row has no record of the forward pass's estimate, so a forecast is first judged by its own move alone.
     plain_moved = np.where(is_forecast, ~first * np.diff(seen.plain_estimate, prepend=0), moved)
     drifted = (plain_moved == 0) | ((seen.by_clock > 0) & (plain_moved > 0) & (plain_moved <= elapsed))
-    drifted &= np.abs(moved) <= _FORECAST_DRIFTS * elapsed
+    drifted &= np.abs(moved) <= _FORECAST_DRIFTS * elapsed * seen.by_clock
     stopped_drifting = before(seen.by_clock, np.zeros_like(last.ts)) > seen.by_clock
     changed = (
         (first & ((last.ts == MISSING) | (last.same_limits == 0))[seen.instance])
