@@ -40,6 +40,29 @@ TASK_RUNS = Table(
 # The rows of one task with one `ts` are its whole list of upstreams; a NULL upstream makes the list empty.
 DEPENDENCIES = Table("dependencies", {"task": TEXT, "upstream": TEXT, "offset": TEXT, "ts": TIME})
 
+# What each source, such as an Airflow site, last said of a task's upstreams. `dependencies` has the union.
+EDGE_SOURCES = Table(
+    "edge_sources",
+    {"ts": TIME, "source": TEXT, "task": TEXT, "upstream": TEXT, "offset": TEXT, "_written": "BIGINT"},
+    owner="integrations",
+)
+
+# `access` is reads or writes, and `inputs` a JSON list of [namespace, dataset, field]. `ts` is the first sight.
+DATASETS = Table(
+    "datasets",
+    {
+        "ts": TIME,
+        "task": TEXT,
+        "namespace": TEXT,
+        "dataset": TEXT,
+        "field": TEXT,
+        "access": TEXT,
+        "inputs": TEXT,
+        "missing_since": TIME,
+    },
+    owner="integrations",
+)
+
 BASELINE_INSTANCES = Table(
     "baseline_instances",
     {
@@ -261,6 +284,8 @@ SILENCES = Table(
 BUILT_IN = [
     TASK_RUNS,
     DEPENDENCIES,
+    EDGE_SOURCES,
+    DATASETS,
     BASELINE_INSTANCES,
     MONITORING_POINTS,
     BASELINE_STATUS,
