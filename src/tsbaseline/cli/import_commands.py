@@ -2,4 +2,7 @@
 
 import typer
 
+from tsbaseline.cli.dbt_command import dbt
+
 imports = typer.Typer(help="Load history and dependencies from another tool.", no_args_is_help=True)
+imports.command()(dbt)

@@ -13,6 +13,7 @@ from tsbaseline.project.advice_verbs import AdviceVerbs
 from tsbaseline.project.backtest_verbs import BacktestVerbs
 from tsbaseline.project.cutoff_verbs import CutoffVerbs
 from tsbaseline.project.data_verbs import DataVerbs
+from tsbaseline.project.dbt_verbs import DbtVerbs
 from tsbaseline.project.deadline_verbs import DeadlineVerbs
 from tsbaseline.project.event_verbs import EventVerbs
 from tsbaseline.project.results import File, Time
@@ -25,7 +26,7 @@ def _now() -> Instant:
     return time.time_ns() // 1000
 
 
-class Project(AdviceVerbs, BacktestVerbs, CutoffVerbs, DataVerbs, DeadlineVerbs, EventVerbs):
+class Project(AdviceVerbs, BacktestVerbs, CutoffVerbs, DataVerbs, DbtVerbs, DeadlineVerbs, EventVerbs):
     """`config` is a TOML file, or its keys as a dict; without one, `./tsbaseline.toml` is read if it is there.
 
     Each call opens the store and closes it again, waiting up to `lock_wait_s` for another process to release it.
