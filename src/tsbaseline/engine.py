@@ -9,7 +9,15 @@ from tsbaseline.errors import InputError
 from tsbaseline.progress import Progress, no_progress
 from tsbaseline.schedule.instants import Instant
 from tsbaseline.store import Store
-from tsbaseline.store.tables import BASELINES_MARK, BUILT_IN, CUTOFFS_MARK, REPORT_MARK
+from tsbaseline.store.tables import (
+    BASELINES_MARK,
+    BUILT_IN,
+    CUTOFFS_MARK,
+    DEPENDENCIES,
+    EDGE_SOURCES,
+    EDGES_MARK,
+    REPORT_MARK,
+)
 from tsbaseline.tracking.memory import Memory
 
 
@@ -59,6 +67,10 @@ def advance(
             from tsbaseline.reports import rewind_reports
 
             rewind_reports(store, settings, start)
+    if store.last_seq(EDGE_SOURCES.name) and store.mark(EDGES_MARK) != store.last_seq(DEPENDENCIES.name):
+        from tsbaseline.integrations.edges import restore_learnt_edges
+
+        restore_learnt_edges(store, settings)
     seqs = _built_in_seqs(store)
     # Between ticks alerts go first: no run that has only just started needs the averages of this very step.
     alerts_first = live is not None and until < live.baselines.quiet_until
@@ -74,6 +86,10 @@ def advance(
         status_rows += advance_cutoffs(store, settings, until)
     if on_events:
         on_events()
+    if store.mark(BASELINES_MARK):
+        from tsbaseline.tracking.priorities import refresh_priorities
+
+        refresh_priorities(store, store.mark(BASELINES_MARK)["until"], between_ticks=alerts_first)
     # Baselines read the built-in averages, and analyses may in turn read what has just been said.
     if analyses is None or seqs != _built_in_seqs(store):
         analyses = advance_analyses(store, settings, until, progress, analyses)

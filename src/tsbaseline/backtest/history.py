@@ -11,7 +11,7 @@ from tsbaseline.store.protocol import LAST_SEQ
 from tsbaseline.store.slices import Rows
 from tsbaseline.store.snapshots import held_still
 from tsbaseline.store.sqltext import identifier
-from tsbaseline.store.tables import BASELINE_INSTANCES, DEPENDENCIES, EXTENSIONS, TASK_RUNS, TEXT
+from tsbaseline.store.tables import BASELINE_INSTANCES, DATASETS, DEPENDENCIES, EXTENSIONS, TASK_RUNS, TEXT
 
 _ROWS_AT_ONCE = 500_000
 
@@ -40,7 +40,7 @@ def read_history(store: Store) -> History:
             f"""SELECT _graph_seq, epoch_us(max(planned_at)) FROM {instances}
             WHERE _graph_seq BETWEEN 1 AND {store.last_seq(DEPENDENCIES.name) - 1} GROUP BY 1 ORDER BY 1"""
         ).fetchall()
-        return History([_read(store, table) for table in (TASK_RUNS, DEPENDENCIES, EXTENSIONS)], graphs)
+        return History([_read(store, table) for table in (TASK_RUNS, DEPENDENCIES, DATASETS, EXTENSIONS)], graphs)
 
 
 def _read(store: Store, built_in: Table) -> StoredTable:

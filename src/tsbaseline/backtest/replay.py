@@ -21,6 +21,7 @@ from tsbaseline.store import Store, open_store
 from tsbaseline.store.protocol import LAST_SEQ
 from tsbaseline.store.tables import DEPENDENCIES
 from tsbaseline.tracking.averages import AVERAGES
+from tsbaseline.tracking.producers import with_producers
 
 _col = pl.col
 
@@ -79,7 +80,7 @@ def _replay(history: History, settings: Settings, period: Period, progress: Prog
     )
     with closing(scratch):
         restore(history, scratch)
-        found = extents(scratch, settings, period.now)
+        found = extents(scratch, with_producers(scratch, settings), period.now)
         first = min(each.first for each in found.values())
         if first == NEVER:
             raise InputError("the store has no runs of these baselines' tasks; load some with `tsbaseline ingest`")

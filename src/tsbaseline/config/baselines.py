@@ -44,8 +44,15 @@ def _share(value: Any) -> Any:
     return value
 
 
+def _datasets(names: tuple[str, ...]) -> tuple[str, ...]:
+    if not names or not all(any(map(str.isalnum, name)) for name in names):
+        raise ValueError("name each dataset or column, as ['warehouse.orders', 'warehouse.refunds.amount']")
+    return names
+
+
 class Baseline(Section):
-    tasks: Names
+    tasks: Names = ()
+    datasets: Annotated[Names, AfterValidator(_datasets)] | None = None
     schedule: Annotated[str, AfterValidator(_schedule)] = "0 0 * * *"
     commit: Annotated[str | dict[str, str] | None, PlainValidator(_commit)] = None
     within: PositiveSpan | None = None
@@ -69,6 +76,8 @@ class Baseline(Section):
 
     @model_validator(mode="after")
     def _one_commitment(self) -> Self:
+        if "tasks" not in self.model_fields_set and self.datasets is None:
+            raise ValueError("tasks or datasets is required: what does it guarantee?")
         if (self.commit is None) == (self.within is None):
             raise ValueError("set either commit (a clock time, '09:00') or within (a duration, '45m')")
         if self.commit_day == "next" and self.commit is None:
@@ -115,5 +124,6 @@ class Task(Section):
     calendar: CalendarChoice = None
     timezone: ZoneName | None = None
     expected_runtime: PositiveSpan | None = None
+    triggered: bool = False
     project: str | None = None
     owner: str | None = None

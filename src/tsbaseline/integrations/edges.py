@@ -11,7 +11,7 @@ from tsbaseline.integrations.task_rows import read_rows, replace_rows
 from tsbaseline.schedule.instants import NEVER, Instant
 from tsbaseline.store import Store
 from tsbaseline.store.protocol import SEQ
-from tsbaseline.store.tables import DEPENDENCIES, EDGE_SOURCES
+from tsbaseline.store.tables import DEPENDENCIES, EDGE_SOURCES, EDGES_MARK
 
 # The source of what users loaded themselves, and that of the edges from a dataset's writers to its readers.
 LOADED = "loaded"
@@ -45,7 +45,13 @@ def update_edges(
         graph = _Graph(store)
     changed = graph.update(store, source, upstreams, at, note)
     graph.seqs, store.memo[_MEMO] = _seqs(store), graph
+    store.defer_marks({EDGES_MARK: store.last_seq(DEPENDENCIES.name)})
     return changed
+
+
+def restore_learnt_edges(store: Store, settings: Settings) -> None:
+    """A list that a user loads replaces the stored one, learnt edges and all. This puts those back."""
+    update_edges(store, settings, LOADED, {}, None)
 
 
 def _seqs(store: Store) -> tuple[int, int]:
@@ -113,7 +119,8 @@ class _Graph:
             if edges != before:
                 changed.add(task)
                 self._wanted[task] = self._union(task)
-                if before is not None and at is not None:
+                # That a dataset had no writer only means that none had been seen.
+                if at is not None and (before or (before is not None and source != FROM_DATASETS)):
                     dated.add(task)
         if not changed and not self._unsettled:
             return 0

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI
 
 from tsbaseline import __version__
-from tsbaseline.server import advice, deadlines, monitoring, on_call, reference, rows, sql, verbs
+from tsbaseline.server import advice, deadlines, monitoring, on_call, priority, reference, rows, sql, verbs
 from tsbaseline.server.auth import Tokens
 from tsbaseline.server.failures import answer_failures
 from tsbaseline.server.gate import Gate
@@ -47,6 +47,6 @@ def make_app(service: Service, local_token: str) -> FastAPI:
     app.add_middleware(Gate)
     answer_failures(app)
     # Routes are tried in order, and rows come most often.
-    for module in (rows, sql, deadlines, advice, on_call, monitoring, verbs, reference):
+    for module in (rows, sql, deadlines, advice, priority, on_call, monitoring, verbs, reference):
         app.include_router(module.router)
     return app

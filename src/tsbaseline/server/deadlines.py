@@ -25,6 +25,7 @@ from tsbaseline.store import Range, Store
 from tsbaseline.store.tables import ANALYSIS_STATUS, BASELINE_STATUS
 from tsbaseline.tracking.inspection import definition_named, explain
 from tsbaseline.tracking.overview import overview_query
+from tsbaseline.tracking.producers import with_producers
 
 Status = Literal["safe", "warning", "breached", "unknown", "other"]
 router = reading_routes("Deadlines")
@@ -48,7 +49,8 @@ class Instance(BaseModel):
 class Baseline(Instance):
     """A baseline's settings and its present instance."""
 
-    tasks: list[str]
+    tasks: list[str] = Field(description="With the producers of its datasets")
+    datasets: list[str]
     schedule: str
     timezone: str
     priority: int
@@ -103,12 +105,14 @@ Analysis = row_model("Analysis", ANALYSIS_STATUS)
 
 
 def _baselines(store: Store, settings: Settings, names: list[str], at: Instant) -> list[Row]:
+    settings = with_producers(store, settings)
     found: dict[str, Row] = {}
     for row in fetched(store, overview_query(store, names, at)):
         each = settings.baselines[row["baseline"]]
         shown = {
             key: getattr(each, key) for key in ("tasks", "schedule", "priority", "owner", "description", "enabled")
         }
+        shown["datasets"] = each.datasets or []
         shown |= {"timezone": each.timezone or settings.timezone, "also_in_trouble": []}
         baseline = found.setdefault(row["baseline"], shown)
         if row["present"]:

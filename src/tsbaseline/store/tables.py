@@ -7,6 +7,8 @@ TEXT = "VARCHAR"
 
 # How far baselines have been evaluated: {"until": instant, ...}.
 BASELINES_MARK = "baselines"
+# The last write to `dependencies` that is known to hold every learnt edge.
+EDGES_MARK = "edges"
 CUTOFFS_MARK = "cutoffs"
 # Followed by a name: that cut-off's rule and first due time.
 CUTOFF_STATE_MARK = "cutoff:"
@@ -96,6 +98,13 @@ MONITORING_POINTS = Table(
     },
     time="business_time",
     key=("baseline", "task"),
+    owner="baselines",
+)
+
+# A row for each task that a baseline waits for. `ts` is when it last changed.
+TASK_PRIORITY = Table(
+    "task_priority",
+    {"ts": TIME, "task": TEXT, "priority": "BIGINT", "slack_s": "DOUBLE", "baseline": TEXT, "weight": "BIGINT"},
     owner="baselines",
 )
 
@@ -286,6 +295,7 @@ BUILT_IN = [
     DEPENDENCIES,
     EDGE_SOURCES,
     DATASETS,
+    TASK_PRIORITY,
     BASELINE_INSTANCES,
     MONITORING_POINTS,
     BASELINE_STATUS,

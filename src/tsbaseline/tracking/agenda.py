@@ -123,8 +123,9 @@ class Agenda:
         since, seq = self._since, self.graphs.latest_seq
         if self._known[definition.name]["settings"] == definition.text:
             for each in (instance for instance in open_ones if instance.definition.settings.enabled):
-                # One that was planned before any edge was known is planned again with the first ones.
-                without_graph = seq and not each.graph_seq
+                # One that was planned before any edge, or a task's, was known is planned again with the first ones.
+                linked = self.graphs.below_first_edges(each.graph_seq, self._until)
+                without_graph = (seq and not each.graph_seq) or not linked.isdisjoint(definition.settings.tasks)
                 yield Assignment(replace(each, planned_at=since + 1, graph_seq=seq) if without_graph else each, since)
             return
         stored = {instance.key: instance for instance in open_ones}

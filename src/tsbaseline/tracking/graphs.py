@@ -3,11 +3,12 @@
 from bisect import bisect_right
 from collections.abc import Iterable
 
+from tsbaseline.baselines.arrays import ints
 from tsbaseline.baselines.graph import TaskGraph
 from tsbaseline.schedule.instants import NEVER, Instant
 from tsbaseline.store import Range, Store
 from tsbaseline.store.protocol import REMOVED_SEQ, SEQ
-from tsbaseline.store.tables import DEPENDENCIES
+from tsbaseline.store.tables import DEPENDENCIES, EDGE_SOURCES
 
 # The last write that a graph includes, and the time of its newest list.
 GraphVersion = tuple[int, Instant]
@@ -21,6 +22,7 @@ class Graphs:
         self._store, self._tasks = store, sorted(set(tasks))
         self._change_times: dict[int, list[Instant]] = {}
         self._last: tuple[GraphVersion, TaskGraph] | None = None
+        self._first_linked: dict[int, set[str]] = {}
         self.latest_seq = store.last_seq(DEPENDENCIES.name)
 
     def version(self, seq: int, at: Instant) -> GraphVersion:
@@ -44,6 +46,26 @@ class Graphs:
 
     def at(self, instant: Instant) -> TaskGraph:
         return self.get(self.version(self.latest_seq, instant))
+
+    def below_first_edges(self, seq: int, at: Instant) -> set[str]:
+        """The tasks at or below one that had no upstream at the write `seq`, and has since been learnt to have some."""
+        store = self._store
+        if seq == self.latest_seq or not store.last_seq(EDGE_SOURCES.name):
+            return set()
+        if seq not in self._first_linked:
+            new = store.scan(DEPENDENCIES.name, Range(SEQ, seq + 1), columns=_COLUMNS)
+            learnt = store.scan(EDGE_SOURCES.name, columns=["task"])
+            linked = store.frame(
+                f"""SELECT DISTINCT task FROM {new} SEMI JOIN {learnt} USING (task)
+                ANTI JOIN (SELECT task FROM {self._rows(seq)} WHERE upstream IS NOT NULL) USING (task)
+                WHERE ts IS NULL AND upstream IS NOT NULL"""
+            )["task"]
+            self._first_linked[seq] = set()
+            if len(linked):
+                graph = self.at(at)
+                below = graph.largest_upstream(ints(graph.names.is_in(linked.implode()))) > 0
+                self._first_linked[seq].update(graph.names.filter(below))
+        return self._first_linked[seq]
 
     def _rows(self, seq: int) -> str:
         name, written = DEPENDENCIES.name, Range(SEQ, end=seq + 1)

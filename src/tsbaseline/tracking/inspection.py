@@ -18,6 +18,7 @@ from tsbaseline.store.tables import DEPENDENCIES, TASK_RUNS
 from tsbaseline.tracking.graphs import Graphs
 from tsbaseline.tracking.overview import evaluated_until, overview_query
 from tsbaseline.tracking.planning import Planner, batches, is_watched
+from tsbaseline.tracking.producers import is_stand_in, review_datasets, with_producers
 from tsbaseline.tracking.records import read_instances
 
 _SHOWN = 3
@@ -33,7 +34,7 @@ def definition_named(settings: Settings, name: str) -> Definition:
 
 def explain(store: Store, settings: Settings, name: str, at: Instant, business_time: Instant | None) -> Explanation:
     """Worked out afresh from the rows as they stood at `at`, whether or not a run has reached that time."""
-    definition = definition_named(settings, name)
+    definition = definition_named(with_producers(store, settings), name)
     instance = chosen_instance(store, definition, at, business_time)
     assignment = Assignment(replace(instance, planned_at=min(instance.planned_at, at)), said_until=at)
     if not is_watched(assignment):
@@ -117,7 +118,9 @@ class BaselineReview:
 
 
 def review_baselines(store: Store, settings: Settings, now: Instant) -> BaselineReview:
-    definitions = [Definition.of(name, each, settings.timezone) for name, each in settings.baselines.items()]
+    wrong_datasets, unseen_datasets = review_datasets(store, settings)
+    baselines = with_producers(store, settings).baselines
+    definitions = [Definition.of(name, each, settings.timezone) for name, each in baselines.items()]
     deadlines = [
         (definition.name, instance.business_time, instance.warn_at, instance.commit_at)
         for definition in definitions
@@ -136,8 +139,8 @@ def review_baselines(store: Store, settings: Settings, now: Instant) -> Baseline
     linked = store.db.sql(f"SELECT DISTINCT unnest([task, upstream]) FROM {edges}").fetchall()
     problems, notes = _unseen_tasks(settings, definitions, latest.keys() | {name for (name,) in linked if name})
     return BaselineReview(
-        problems,
-        notes,
+        problems + wrong_datasets,
+        notes + unseen_datasets,
         pl.DataFrame(deadlines, schema=schema, orient="row"),
         _recent_runs(store, settings, graphs, definitions, latest, now),
     )
@@ -146,9 +149,9 @@ def review_baselines(store: Store, settings: Settings, now: Instant) -> Baseline
 def _unseen_tasks(settings: Settings, definitions: list[Definition], known: set[str]) -> tuple[list[str], list[str]]:
     problems, notes = [], []
     for definition in definitions:
-        for task in (task for task in definition.settings.tasks if task not in known):
+        for task in (task for task in definition.settings.tasks if task not in known and not is_stand_in(task)):
             where = f"{settings.file or 'configuration'}: baselines.{definition.name}.tasks"
-            if similar := similar_task(task, known):
+            if task in settings.baselines[definition.name].tasks and (similar := similar_task(task, known)):
                 problems.append(f"{where}: no task {task!r} has been seen; did you mean {similar!r}?")
             else:
                 notes.append(f"{where}: no run of {task!r} is stored yet")

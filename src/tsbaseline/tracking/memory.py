@@ -15,21 +15,22 @@ if TYPE_CHECKING:
 class Memory:
     """Until `quiet_until` no tick or limit falls due, so only instances with new runs can change.
 
-    All of it holds only for a step that goes on from `until` with the same `seqs`, those of the graph and extensions.
+    All of it holds only for a step that goes on from `until` with the same `seqs`: the writes to the graph and
+    extensions, and the producers of guaranteed datasets.
     `wake_at` is `quiet_until`, or when a stored run becomes visible if that is sooner.
     """
 
     until: Instant = -NEVER
     quiet_until: Instant = -NEVER
     wake_at: Instant = -NEVER
-    seqs: tuple[int, ...] = ()
+    seqs: tuple[object, ...] = ()
     definitions: dict[str, "Definition"] = field(default_factory=dict)
     # The last question about stored instances, and its answer.
     instances: tuple[object, list["Instance"]] = field(default_factory=lambda: (None, []))
     graphs: "Graphs | None" = None
     layouts: list["Kept"] = field(default_factory=list)
 
-    def keep_if_valid(self, since: Instant, seqs: tuple[int, ...]) -> None:
+    def keep_if_valid(self, since: Instant, seqs: tuple[object, ...]) -> None:
         if (self.until, self.seqs) != (since, seqs):
             vars(self).update(vars(Memory(seqs=seqs)))
 

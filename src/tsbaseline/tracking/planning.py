@@ -8,10 +8,12 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
+from tsbaseline.baselines.graph import TaskGraph
 from tsbaseline.baselines.instances import Assignment
 from tsbaseline.baselines.layout import Layout, lay_out
 from tsbaseline.baselines.plan import Plan, make_plan, narrowed
 from tsbaseline.baselines.scenarios import scenario_count
+from tsbaseline.baselines.timeline import Runs
 from tsbaseline.config.settings import Settings
 from tsbaseline.schedule.instants import DAY, NEVER, Instant
 from tsbaseline.store import Store
@@ -20,6 +22,7 @@ from tsbaseline.store.tables import TASK_RUNS
 from tsbaseline.tracking.averages import AVERAGES, averages_added, in_order, read_averages
 from tsbaseline.tracking.graphs import Graphs
 from tsbaseline.tracking.runs import as_arrays, read_runs, read_versions
+from tsbaseline.tracking.triggered import LONGEST_LAG, with_producers_times
 
 _TASKS_AT_ONCE = 150_000
 _EVALUATIONS_AT_ONCE = 3_000_000
@@ -100,7 +103,7 @@ class Planner:
                 if kept.seq != self._seq:
                     news = read_versions(self._store, kept.layout, kept.seq)
                     kept.versions, kept.seq = _with_more(kept.versions, news, kept.layout), self._seq
-                plan = make_plan(layout, as_arrays(_of_tasks(kept.versions, layout)), until)
+                plan = make_plan(layout, self._runs(_of_tasks(kept.versions, layout), layout.graph, batch), until)
                 return plan, self._averages(plan, kept)
         return self._afresh(batch, until)
 
@@ -113,7 +116,7 @@ class Planner:
         graph = self._graphs.get(self._graphs.version(instances[0].graph_seq, instances[0].planned_at))
         goals = {task for instance in instances for task in instance.definition.settings.tasks}
         versions = read_runs(self._store, graph, graph.with_upstreams(graph.numbers_of(goals)), instances)
-        runs, kept = as_arrays(versions), None
+        runs, kept = self._runs(versions, graph, batch), None
         keeps = (
             self._earlier is not None and sum(len(each.layout.nodes) for each in self._used.values()) < _MOST_NODES_KEPT
         )
@@ -121,11 +124,18 @@ class Planner:
             del versions
         layout = lay_out(graph, runs, batch, self._settings.tasks, until)
         if keeps:
-            own = (pl.col("business_time") >= layout.nodes.slot_start.min()) & (pl.col(SEQ) <= self._seq)
+            # An earlier period's run that ended late may have triggered a run in this one.
+            latest = pl.max_horizontal("business_time", pl.col("ended_at") + LONGEST_LAG)
+            own = (latest >= layout.nodes.slot_start.min()) & (pl.col(SEQ) <= self._seq)
             kept = Kept(layout, versions.filter(own), self._seq)
             self._used[id(kept)] = kept
         plan = make_plan(layout, runs, until)
         return plan, self._averages(plan, kept)
+
+    def _runs(self, versions: pl.DataFrame, graph: TaskGraph, batch: Sequence[Assignment]) -> Runs:
+        # On demand, each business time has an instance of its own.
+        on_run = batch[0].instance.definition.on_run
+        return as_arrays(versions if on_run else with_producers_times(versions, graph, self._settings.tasks))
 
     def _averages(self, plan: Plan, kept: Kept | None) -> pl.DataFrame:
         starts = plan.timeline.start[plan.timeline.start > -NEVER]

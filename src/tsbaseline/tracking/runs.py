@@ -63,7 +63,8 @@ def read_runs(store: Store, graph: TaskGraph, scope: Flags, instances: Sequence[
 def read_versions(store: Store, layout: Layout, after_seq: int) -> pl.DataFrame:
     """The versions of the runs of a layout's nodes that were stored after a write, for `as_arrays`."""
     nodes, zone = layout.nodes, layout.assignments[0].instance.definition.business_zone
-    start, end = int(nodes.slot_start.min()), int(nodes.slot_end.max())
+    # Wider than the nodes, for triggered runs and their causes.
+    start, end = int(nodes.slot_start.min()) - 2 * DAY, int(nodes.slot_end.max()) + DAY
     found = store.frame(_versions_query(store, zone, start, end, Range(SEQ, after_seq + 1)))
     return found.with_columns(task=layout.graph.numbers_or_absent(found["task"].to_list()))
 

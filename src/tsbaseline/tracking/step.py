@@ -17,6 +17,7 @@ from tsbaseline.tracking.extensions import extension_times
 from tsbaseline.tracking.lanes import Lane, Mark, lanes_of
 from tsbaseline.tracking.memory import Memory
 from tsbaseline.tracking.planning import Planner, batches, is_watched
+from tsbaseline.tracking.producers import with_producers
 from tsbaseline.tracking.records import OUR_EVENTS, end_orphaned_alerts, forget_from
 
 
@@ -27,6 +28,7 @@ def advance_baselines(
 
     With `memory` the step is a live one: instances with new runs are also evaluated at `until` itself.
     """
+    settings = with_producers(store, settings)
     lanes = lanes_of(store, settings)
     # After a recomputation that stopped short, what had been evaluated before is still the past.
     marks = [lane.progress for lane in lanes if not lane.progress.get("silent")]
@@ -49,7 +51,9 @@ def _advance_lane(lane: Lane, until: Instant, progress: Progress, memory: Memory
         return 0
     seq = store.last_seq(TASK_RUNS.name)
     if memory:
-        memory.keep_if_valid(since, (len(known), store.last_seq(DEPENDENCIES.name), store.last_seq(EXTENSIONS.name)))
+        producers = [each.tasks for each in settings.baselines.values() if each.datasets]
+        seqs = store.last_seq(DEPENDENCIES.name), store.last_seq(EXTENSIONS.name)
+        memory.keep_if_valid(since, (len(known), *seqs, producers))
         if until < memory.wake_at and seq == mark.get("seq") and since <= until:
             return 0
     # Late rows and edits are answered a microsecond after the last step, even when no time has passed.

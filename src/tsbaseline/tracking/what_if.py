@@ -20,6 +20,7 @@ from tsbaseline.store import Store
 from tsbaseline.tracking.graphs import Graphs
 from tsbaseline.tracking.inspection import chosen_instances, definition_named
 from tsbaseline.tracking.planning import Planner, batches, is_watched
+from tsbaseline.tracking.producers import with_producers
 
 Changes = str | Sequence[str] | Mapping[str, str | timedelta]
 _MOST_DAYS = 30
@@ -68,6 +69,7 @@ def what_if(
 ) -> WhatIf:
     """For each baseline's present instance, or the one that holds `business_time` as read in its own zone."""
     delays, tick = _delays(changes), settings.tick.about
+    settings = with_producers(store, settings)
     definitions = [definition_named(settings, name) for name in settings.baselines]
     instances = chosen_instances(store, definitions, at, business_time)
     planned = (Assignment(replace(each, planned_at=min(each.planned_at, at)), said_until=at) for each in instances)
