@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from tests.integrations.dbt_targets import write_target
 from tests.project.conftest import NOW, project_in, serving
 from tsbaseline import TsbaselineError
 from tsbaseline.cli import main
@@ -50,6 +51,8 @@ VERBS = {
         {p.settings.baselines["daily"].tasks[0]: timedelta(hours=1)}, business_time="2026-03-09"
     ),
     "suggest": lambda p: p.suggest(*p.settings.baselines["daily"].tasks, on_time=0.9),
+    "propose": lambda p: p.propose(),
+    "import dbt": lambda p: p.import_dbt(write_target(Path("target")), business_time=date(2026, 3, 1)),
     "cutoffs": lambda p: p.cutoffs("b*"),
     "report": lambda p: (made := p.report("day", "2026-03-03"), [file.read_text() for file in made.files]),
     "run": lambda p: p.run(),

@@ -10,7 +10,8 @@ import tsbaseline
 from tsbaseline.cli.options import FOUND_TROUBLE, At, Config, Format, project_of
 from tsbaseline.cli.progress_bar import progress_bar
 from tsbaseline.cli.terminal import Screen, complain, harmless, remark
-from tsbaseline.cli.views import show_check, show_explanation, show_json, show_status
+from tsbaseline.cli.views import counted, show_check, show_explanation, show_json, show_status
+from tsbaseline.errors import ConfigError, StoreError
 
 
 def demo(folder: Annotated[Path, Option(metavar="DIR", help="Where its files go.")] = Path("tsbaseline-demo")) -> None:
@@ -36,11 +37,45 @@ def demo(folder: Annotated[Path, Option(metavar="DIR", help="Where its files go.
     screen.say("For your own pipeline, start with `tsbaseline init` in an empty folder.")
 
 
-def init(context: Context, config: Config = None) -> None:
-    """Write a starter configuration. It never overwrites a file."""
+def init(
+    context: Context,
+    in_full: Annotated[bool, Option("--all", help="Propose for every final task, however many there are.")] = False,
+    config: Config = None,
+) -> None:
+    """Write a starter configuration, with baselines for the stored history. It never overwrites a file."""
+    from tsbaseline.project.starter import add_proposals, write_starter
+
     file = config or context.obj or Path("tsbaseline.toml")
-    tsbaseline.Project.init(file)
-    Screen().say(f"Wrote {file}. Name your baselines in it, then use `tsbaseline ingest` and `tsbaseline check`.")
+    if file.is_file():
+        _show_proposals(context, file, in_full)
+        return
+    write_starter(file)
+    with project_of(context, file) as project:
+        proposals = add_proposals(file, project, in_full)
+    if proposals.baselines:
+        Screen().say(
+            f"Wrote {file} with {counted(len(proposals.baselines), 'baseline')} proposed from the stored history. "
+            "Look over the commit times, then use `tsbaseline check`, `tsbaseline run` and `tsbaseline status`."
+        )
+    else:
+        Screen().say(f"Wrote {file}. Name your baselines in it, then use `tsbaseline ingest` and `tsbaseline check`.")
+    remark(proposals.notes)
+
+
+def _show_proposals(context: Context, file: Path, in_full: bool) -> None:
+    from tsbaseline.project.starter import already_exists
+
+    try:
+        with project_of(context, file) as project:
+            proposals = project.propose(in_full=in_full)
+    except (ConfigError, StoreError) as error:
+        raise ConfigError(f"{already_exists(file)}. No baselines are proposed: {error}") from None
+    remark(proposals.notes)
+    if not proposals.baselines:
+        raise ConfigError(already_exists(file))
+    Screen().write(proposals.toml.removesuffix("\n"))
+    command = shlex.join(["tsbaseline", "init", "-c", str(file), *["--all"] * in_full])
+    remark([f"{already_exists(file)}. To add these proposals: {command} >> {shlex.quote(str(file))}"])
 
 
 def check(

@@ -9,7 +9,7 @@ from tsbaseline.project.results import Time
 from tsbaseline.project.routing import Verbs, served
 
 if TYPE_CHECKING:
-    from tsbaseline.tracking.suggestions import Suggestions
+    from tsbaseline.tracking.suggestions import Proposals, Suggestions
     from tsbaseline.tracking.what_if import WhatIf
 
 
@@ -26,6 +26,17 @@ class AdviceVerbs(Verbs):
             if found.without_history:
                 refuse_without_history(store, found.without_history[0])
         return found
+
+    @served
+    def propose(self, *, in_full: bool = False, at: Time | None = None) -> "Proposals":
+        """A baseline for each pipeline's final tasks that none watches yet. Unless `in_full`, a readable number."""
+        from tsbaseline.integrations.dbt import terms
+        from tsbaseline.tracking.final_tasks import Naming
+        from tsbaseline.tracking.proposals import propose
+
+        naming = Naming(is_check=terms.is_test, project=terms.project)
+        with self.reading() as store:
+            return propose(store, self.settings, naming, self._instant(at), in_full=in_full)
 
     @served
     def what_if(

@@ -22,7 +22,7 @@ class DbtVerbs(Verbs):
     ) -> "DbtImport":
         """Load the runs, graph and relations of dbt's target folders: all of them or none.
 
-        The business time is the one given, or the last time of the cron text `schedule` before dbt started, or that day.
+        The business time is given, or the last time of the cron text `schedule` before dbt started, or that day.
         """
         from tsbaseline.integrations.dbt.reading import read_target
 

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 from tsbaseline.config.loading import DEFAULT_FILE, load_settings, settings_from
 from tsbaseline.config.settings import Settings
-from tsbaseline.errors import ConfigError
 from tsbaseline.progress import Progress, no_progress
 from tsbaseline.project.advice_verbs import AdviceVerbs
+from tsbaseline.project.airflow_verbs import AirflowVerbs
 from tsbaseline.project.backtest_verbs import BacktestVerbs
 from tsbaseline.project.cutoff_verbs import CutoffVerbs
 from tsbaseline.project.data_verbs import DataVerbs
@@ -18,7 +18,7 @@ from tsbaseline.project.deadline_verbs import DeadlineVerbs
 from tsbaseline.project.event_verbs import EventVerbs
 from tsbaseline.project.results import File, Time
 from tsbaseline.project.routing import Access
-from tsbaseline.resources import CONFIG_FOLDER
+from tsbaseline.project.starter import add_proposals, write_starter
 from tsbaseline.schedule.instants import Instant, parse_instant, zone_named
 
 
@@ -26,7 +26,7 @@ def _now() -> Instant:
     return time.time_ns() // 1000
 
 
-class Project(AdviceVerbs, BacktestVerbs, CutoffVerbs, DataVerbs, DbtVerbs, DeadlineVerbs, EventVerbs):
+class Project(AdviceVerbs, AirflowVerbs, BacktestVerbs, CutoffVerbs, DataVerbs, DbtVerbs, DeadlineVerbs, EventVerbs):
     """`config` is a TOML file, or its keys as a dict; without one, `./tsbaseline.toml` is read if it is there.
 
     Each call opens the store and closes it again, waiting up to `lock_wait_s` for another process to release it.
@@ -58,16 +58,12 @@ class Project(AdviceVerbs, BacktestVerbs, CutoffVerbs, DataVerbs, DbtVerbs, Dead
         self.close()
 
     @classmethod
-    def init(cls, file: File = DEFAULT_FILE) -> Self:
-        """Write a commented starter configuration. An existing file is never overwritten."""
+    def init(cls, file: File = DEFAULT_FILE, *, in_full: bool = False) -> Self:
+        """Write a commented starter configuration, with what `propose` gives. An existing file is never overwritten."""
         path = Path(file)
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("xb") as starter:
-                starter.write((CONFIG_FOLDER / "starter.toml").read_bytes())
-        except OSError as error:
-            reason = "already exists and was left as it is" if path.exists() else error.strerror
-            raise ConfigError(f"{path}: {reason}") from None
+        write_starter(path)
+        with cls(path) as bare:
+            add_proposals(path, bare, in_full)
         return cls(path)
 
     @classmethod

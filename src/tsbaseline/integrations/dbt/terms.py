@@ -22,6 +22,12 @@ def is_test(task: str) -> bool:
     return task.startswith(_TESTS)
 
 
+def project(task: str) -> str | None:
+    """The dbt project or package of a task, if it is one of dbt's."""
+    parts = task.split(".")
+    return parts[1] if is_task(task) and len(parts) > 2 else None
+
+
 def kind(full_refresh: bool) -> str:
     """A full refresh can meet a deadline, but its runtimes predict nothing."""
     return "manual" if full_refresh else "scheduled"
