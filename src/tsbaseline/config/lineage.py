@@ -1,7 +1,12 @@
 """`[lineage]`: how OpenLineage events are read."""
 
-from tsbaseline.config.fields import Section
+from pydantic import Field
+
+from tsbaseline.config.fields import Names, Section
 
 
 class Lineage(Section):
-    pass
+    # What goes before the names of a namespace's tasks. Namespaces with the same prefix share their tasks.
+    prefixes: dict[str, str] = Field(default_factory=dict)
+    # Namespaces whose events are accepted and dropped.
+    ignore: Names = ()

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
@@ -24,7 +24,7 @@ from tsbaseline.resources import SQL_FOLDER
 from tsbaseline.store import Store
 from tsbaseline.store.tables import DEPENDENCIES, TASK_RUNS, VIEWS
 
-_LOADERS = {TASK_RUNS.name: load_runs, DEPENDENCIES.name: load_dependencies}
+_LOADERS = {DEPENDENCIES.name: load_dependencies}
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ def ingest(
     decimal: str | None = None,
     timezone: str | None = None,
     text_columns: Sequence[str] = (),
+    runs_loader: Callable[[Job], int] = load_runs,
 ) -> IngestResult:
     """Load `sources`: paths, "-" for standard input, polars frames or lists of dicts.
 
@@ -83,7 +84,7 @@ def ingest(
         bad_rows = Rejects(skip_bad, Path(rejects) if rejects else settings.folder / f"{stem}.rejects.csv")
         job = Job(store, settings, table, opened, options, bad_rows, progress, cleanup)
         with store.atomic():
-            changed = _LOADERS.get(table, load_series)(job)
+            changed = (_LOADERS | {TASK_RUNS.name: runs_loader}).get(table, load_series)(job)
     return IngestResult(table, job.read, changed, bad_rows.count, bad_rows.file, job.notes)
 
 

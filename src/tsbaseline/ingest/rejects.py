@@ -47,12 +47,7 @@ class Rejects:
         kept = pl.concat(self._kept, how="diagonal")
         table = pl.concat([pl.DataFrame([kept.columns], schema=kept.schema, orient="row"), kept])
         text = table.select(_harmless(pl.all())).write_csv(include_header=False).encode("utf-8-sig")
-        try:
-            self.file = _write_beside(self._path, text)
-        except OSError as error:
-            raise InputError(
-                f"cannot write the bad rows to {self._path}: {error.strerror}; choose a place with --rejects"
-            ) from None
+        self.file = write_beside(self._path, text)
 
 
 def bad_cells(rows: Rows) -> pl.DataFrame:
@@ -81,7 +76,7 @@ def _harmless(cell: pl.Expr) -> pl.Expr:
     return pl.when(formula).then(cell.str.replace("^", "'")).otherwise(cell)
 
 
-def _write_beside(path: Path, content: bytes) -> Path:
+def write_beside(path: Path, content: bytes) -> Path:
     """Write to `path`, or to `NAME.2.csv` and so on if something else is there."""
     numbers = count(2)
     candidate = path
@@ -94,3 +89,7 @@ def _write_beside(path: Path, content: bytes) -> Path:
             if candidate.is_file() and candidate.stat().st_size == len(content) and candidate.read_bytes() == content:
                 return candidate
             candidate = path.with_name(f"{path.stem}.{next(numbers)}{path.suffix}")
+        except OSError as error:
+            raise InputError(
+                f"cannot write the bad rows to {path}: {error.strerror}; choose a place with --rejects"
+            ) from None

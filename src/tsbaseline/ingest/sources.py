@@ -8,7 +8,7 @@ import sys
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -126,7 +126,9 @@ def open_sources(given: Any, options: Options, cleanup: ExitStack) -> list[Sourc
     sources = []
     for position, one in enumerate(listed, 1):
         name = "the given rows" if len(listed) == 1 else f"source {position}"
-        if isinstance(one, pl.DataFrame | pl.LazyFrame):
+        if isinstance(one, Source):
+            sources.append(replace(one, options=options))
+        elif isinstance(one, pl.DataFrame | pl.LazyFrame):
             sources.append(Source(name, options, in_memory=with_headers(name, one.lazy().collect())))
         elif isinstance(one, list | tuple):
             sources.append(Source(name, options, in_memory=from_records(name, one)))

@@ -41,10 +41,12 @@ class DataVerbs(Verbs):
 
     @partial(served, pack=_with_uploads)
     def _ingest(self, sources: Any, into: str, **options: Any) -> "IngestResult":
-        from tsbaseline.ingest import ingest
+        from tsbaseline.integrations.lineage.files import ingest_rows_or_events
 
         with self.writing() as store:
-            return ingest(store, self.settings, sources, into=into, progress=self._progress, **options)
+            return ingest_rows_or_events(
+                store, self.settings, sources, self._now(), into=into, progress=self._progress, **options
+            )
 
     def sql(self, query: str, *, native: bool = False) -> "pl.DataFrame":
         """The result of one read-only query. With `native`, it is in TDengine's dialect and runs on the server."""

@@ -6,7 +6,19 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI
 
 from tsbaseline import __version__
-from tsbaseline.server import advice, deadlines, monitoring, on_call, priority, reference, rows, sql, verbs
+from tsbaseline.server import (
+    advice,
+    deadlines,
+    lineage,
+    monitoring,
+    on_call,
+    pings,
+    priority,
+    reference,
+    rows,
+    sql,
+    verbs,
+)
 from tsbaseline.server.auth import Tokens
 from tsbaseline.server.failures import answer_failures
 from tsbaseline.server.gate import Gate
@@ -15,6 +27,7 @@ from tsbaseline.server.slots import Slots
 from tsbaseline.service import Service
 
 _READS_AT_A_TIME = 4
+_PINGS_AT_A_TIME = 2
 
 
 @asynccontextmanager
@@ -44,9 +57,10 @@ def make_app(service: Service, local_token: str) -> FastAPI:
         "too many queries are running (server.sql_concurrency); try again",
     )
     app.state.reading_slots = Slots(lambda: _READS_AT_A_TIME, "too many requests are being answered; try again")
+    app.state.ping_slots = Slots(lambda: _PINGS_AT_A_TIME, "too many pings are waiting to be stored; try again")
     app.add_middleware(Gate)
     answer_failures(app)
     # Routes are tried in order, and rows come most often.
-    for module in (rows, sql, deadlines, advice, priority, on_call, monitoring, verbs, reference):
+    for module in (rows, lineage, sql, deadlines, advice, priority, on_call, pings, monitoring, verbs, reference):
         app.include_router(module.router)
     return app

@@ -15,14 +15,14 @@ from tsbaseline.server.bodies import read_body
 from tsbaseline.service.intake import Body, Intake, KeyReused, Receipt
 
 
-class _Direct(APIRoute):
+class DirectRoute(APIRoute):
     """Calls the function with the request. Working out declared parameters costs much of a small post's time."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         return self.endpoint
 
 
-router = APIRouter(tags=["rows"], route_class=_Direct)
+router = APIRouter(tags=["rows"], route_class=DirectRoute)
 
 MAX_KEY_LENGTH = 255
 _FORMATS = {

@@ -13,7 +13,9 @@ import polars as pl
 
 from tsbaseline.errors import InputError, StoreBusy, StoreError, TsbaselineError
 from tsbaseline.ingest.posts import Body, Given, prepared
+from tsbaseline.integrations.lineage.events import Event
 from tsbaseline.service.intake_commit import Entry, KeyReused, Receipt, commit, id_of
+from tsbaseline.service.intake_events import Events, commit_events
 from tsbaseline.service.intake_keys import Keys, digest
 
 if TYPE_CHECKING:
@@ -54,7 +56,7 @@ class Intake:
         self._limit = max_waiting_bytes
         self._keys = Keys()
         self._changed = threading.Condition()
-        self._queue: deque[tuple[int, Sequence[Submission]]] = deque()
+        self._queue: deque[tuple[int, Sequence[Submission | Events]]] = deque()
         self._stopping = False
         self._thread = threading.Thread(target=self._work, name="intake", daemon=True)
         self.waiting_bytes = 0
@@ -80,7 +82,16 @@ class Intake:
 
     def submit_all(self, submissions: Sequence[Submission]) -> "list[Future[Receipt]]":
         """Stored in one turn, so that the engine sees none before the others. Each can be refused alone."""
-        size = sum(_REQUEST_BYTES + _size(submission.rows) for submission in submissions)
+        self._enqueue(sum(_REQUEST_BYTES + _size(submission.rows) for submission in submissions), submissions)
+        return [submission.future for submission in submissions]
+
+    def submit_events(self, events: Sequence[Event], size: int) -> "Future[dict[int, str]]":
+        """Lineage events that were read from `size` bytes. The future is that of `Events`."""
+        waiting = Events(events)
+        self._enqueue(size, [waiting])
+        return waiting.future
+
+    def _enqueue(self, size: int, submissions: Sequence[Submission | Events]) -> None:
         with self._changed:
             if self._stopping:
                 raise Overloaded("the service is stopping; try again shortly")
@@ -90,7 +101,6 @@ class Intake:
             self.waiting_bytes += size
             self._queue.append((size, submissions))
             self._changed.notify()
-        return [submission.future for submission in submissions]
 
     def _work(self) -> None:
         while self._wait():
@@ -101,16 +111,20 @@ class Intake:
             self._changed.wait_for(lambda: self._queue or self._stopping)
             return bool(self._queue)
 
-    def _take(self, by_table: dict[str, list[Entry]], room: int) -> int:
-        """Move what waits and fits in `room` to `by_table`. The first of a group always fits."""
-        size, taken = 0, list[Submission]()
+    def _take(self, by_table: dict[str, list[Entry]], events: list[Events], room: int) -> int:
+        """Move what waits and fits in `room` to the two lists. The first of a group always fits."""
+        size, taken = 0, list[Submission | Events]()
         with self._changed:
-            while self._queue and (size + self._queue[0][0] <= room or not (size or by_table)):
+            while self._queue and (size + self._queue[0][0] <= room or not (size or by_table or events)):
                 more, submissions = self._queue.popleft()
                 size += more
                 taken += submissions
         for submission in taken:
-            if submission.future.set_running_or_notify_cancel():
+            if not submission.future.set_running_or_notify_cancel():
+                continue
+            if isinstance(submission, Events):
+                events.append(submission)
+            else:
                 try:
                     entry = self._entry(submission)
                     by_table.setdefault(submission.table.lower(), []).append(entry)
@@ -122,18 +136,20 @@ class Intake:
 
     def _store_group(self) -> None:
         by_table: dict[str, list[Entry]] = {}
-        size = self._take(by_table, _GROUP_BYTES)
+        events: list[Events] = []
+        size = self._take(by_table, events, _GROUP_BYTES)
         try:
-            if by_table:
+            if by_table or events:
                 with self._service.writing() as store:
                     # More have come during the wait for the turn.
-                    size += self._take(by_table, min(_GROUP_BYTES - size, _GROUP_BYTES // 2))
+                    size += self._take(by_table, events, min(_GROUP_BYTES - size, _GROUP_BYTES // 2))
                     settings, now = self._service.settings, self._service.now()
                     for entries in by_table.values():
                         try:
                             commit(store, settings, entries[0].table, entries, self._keys, now)
                         except InputError as error:
                             _fail(entries, error)
+                    commit_events(store, settings, events, now)
                     self._keys.tidy(store, now)
         except (Exception, pl.exceptions.PanicException) as error:
             if not isinstance(error, TsbaselineError):
@@ -141,6 +157,7 @@ class Intake:
             failure = error if isinstance(error, StoreError) else StoreError(f"cannot store the rows: {error}")
             for entries in by_table.values():
                 _fail(entries, failure)
+            _fail(events, failure)
         finally:
             with self._changed:
                 self.waiting_bytes -= size
@@ -157,7 +174,7 @@ class Intake:
         return entry
 
 
-def _fail(entries: list[Entry], error: Exception) -> None:
+def _fail(entries: Sequence[Entry | Events], error: Exception) -> None:
     for entry in entries:
         if not entry.future.done():
             entry.future.set_exception(error)
