@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 from tsbaseline.errors import ConfigError, InputError, QueryError, StoreError, TsbaselineError
 
 if TYPE_CHECKING:
+    from tsbaseline.client.context import task
     from tsbaseline.project import Project
 
 __version__ = "0.1.0"
-__all__ = ["ConfigError", "InputError", "Project", "QueryError", "StoreError", "TsbaselineError", "__version__"]
+__all__ = ["ConfigError", "InputError", "Project", "QueryError", "StoreError", "TsbaselineError", "__version__", "task"]
 
 
 def __getattr__(name: str) -> Any:
@@ -17,4 +18,8 @@ def __getattr__(name: str) -> Any:
         from tsbaseline.project import Project
 
         return Project
+    if name == "task":
+        from tsbaseline.client.context import task
+
+        return task
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

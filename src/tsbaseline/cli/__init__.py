@@ -5,15 +5,29 @@ import io
 import os
 import sys
 
-from tsbaseline.cli.commands import app
-from tsbaseline.cli.interrupts import INTERRUPTED
-from tsbaseline.cli.terminal import complain
 from tsbaseline.errors import TsbaselineError
 
 _REFUSED = 2
 
 
 def main() -> None:
+    arguments = sys.argv[1:]
+    # The command's name may follow `-c FILE` or `--config=FILE`.
+    first = arguments[0] if arguments else ""
+    place = 2 if first in ("-c", "--config") else int(first.startswith(("-c", "--config=")))
+    if arguments[place : place + 1] == ["exec"]:
+        from tsbaseline.client.command import run_exec
+
+        run_exec(arguments[:place] + arguments[place + 1 :])
+    _run_app()
+
+
+def _run_app() -> None:
+    # Only now, since a job under `exec` would wait for these.
+    from tsbaseline.cli.commands import app
+    from tsbaseline.cli.interrupts import INTERRUPTED
+    from tsbaseline.cli.terminal import complain
+
     # A command makes many objects and few cycles. Looking for them as often as by default only costs time.
     gc.set_threshold(100_000)
     for stream in (sys.stdout, sys.stderr):

@@ -10,6 +10,7 @@ from tsbaseline.cli.backtest_command import backtest
 from tsbaseline.cli.data_commands import copy, ingest, sql
 from tsbaseline.cli.deadline_commands import cutoffs, explain, report, run, status, suggest
 from tsbaseline.cli.event_commands import events
+from tsbaseline.cli.exec_command import exec_
 from tsbaseline.cli.import_commands import imports
 from tsbaseline.cli.options import Config
 from tsbaseline.cli.serving import backup, serve
@@ -43,6 +44,7 @@ for command in (
     backup,
 ):
     app.command()(command)
+app.command("exec")(exec_)
 app.add_typer(events, name="events")
 app.add_typer(imports, name="import")
 

@@ -30,8 +30,9 @@ def run(
     Screen().say(f"Evaluated until {result.until:%Y-%m-%d %H:%M %Z}: {written}.")
     remark(result.notes)
     for name, error in result.failures.items():
-        is_report = name.startswith("reports.") and name not in project.settings.analyses
-        complain(f"report {name.removeprefix('reports.')}: {error}" if is_report else f"analysis {name}: {error}")
+        kind = name.partition(".")[0]
+        is_analysis = name in project.settings.analyses or kind not in ("reports", "folders", "spool")
+        complain(f"analysis {name}: {error}" if is_analysis else f"{name.replace('s.', ' ', 1)}: {error}")
     for failure in result.delivery_failures:
         complain(failure)
     raise Exit(FOUND_TROUBLE if result.failures or result.delivery_failures else 0)

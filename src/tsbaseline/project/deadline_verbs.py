@@ -1,6 +1,7 @@
 """The verbs that evaluate deadlines and tell how they stand."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -68,14 +69,17 @@ class DeadlineVerbs(Verbs):
     @served
     def run(self, until: Time | None = None, *, start: Time | None = None) -> RunResult:
         """Evaluate all that is due up to `until` (default now). With `start`, compute again from then, silently."""
+        from tsbaseline.project.pickup import look_at_folders, pick_up
         from tsbaseline.project.running import run_until
         from tsbaseline.project.workers import engine_turn
 
         first, last = (None if time is None else self._instant(time) for time in (start, until))
+        listings = look_at_folders(self.settings, self._now)
         with self.writing() as store, engine_turn(store, self.settings, self._lock_wait_s) as notes:
+            taken_in, failures = pick_up(lambda: nullcontext(store), self.settings, listings, self._now)
             now = self._now()
             result = run_until(store, self.settings, now if last is None else last, first, now, self._progress)
-        return replace(result, notes=notes + result.notes)
+        return replace(result, notes=notes + taken_in + result.notes, failures=result.failures | failures)
 
     @served
     def status(self, at: Time | None = None) -> "pl.DataFrame":

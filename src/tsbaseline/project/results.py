@@ -15,7 +15,7 @@ File = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class RunResult:
-    """`failures` maps each analysis that failed, and each report as `reports.NAME`, to its error.
+    """`failures` maps each analysis that failed, and each `reports.NAME`, `folders.NAME` or `spool`, to its error.
 
     The rest was done, and the next run tries again. `delivery_failures` tells of messages that could not be sent.
     """

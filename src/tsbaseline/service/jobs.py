@@ -19,7 +19,10 @@ log = logging.getLogger(__name__)
 
 # A section of the settings, and the function `(Settings) -> Mapping[str, Job]` that makes its jobs.
 # It is imported only if the section is not empty.
-MAKERS: dict[str, str] = {}
+MAKERS: dict[str, str] = {
+    "airflow": "tsbaseline.service.airflow:airflow_jobs",
+    "folders": "tsbaseline.service.arrivals:folder_jobs",
+}
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 60.0
 # A job without rounds counts as mended once it has lasted this long.
@@ -31,7 +34,7 @@ class Job:
     """`run(service, stopping)` must end soon after `stopping` is set. A reload restarts it if `settings` differ.
 
     With `every_s`, `run` is one round, and is called again that long after each. Without, it lasts until it is stopped
-    or done. If it raises, it is called again after a pause that doubles, and `Health` shows the error: keep secrets out.
+    or done. If it raises, it is called again after a pause that doubles, and `Health` shows the error as it is.
     """
 
     settings: object

@@ -18,12 +18,12 @@ from tsbaseline.project.presence import running_service, service_announced, stor
 from tsbaseline.project.running import refuse_short_retention
 from tsbaseline.schedule.durations import spoken
 from tsbaseline.schedule.instants import SECOND, Instant, to_datetime
-from tsbaseline.service import configuration
+from tsbaseline.service import arrivals, configuration
 from tsbaseline.service.clock import TOLERANCE, SteadyClock, real_clock
 from tsbaseline.service.health import Health
 from tsbaseline.service.heartbeat import Heartbeat
 from tsbaseline.service.intake import Intake
-from tsbaseline.service.jobs import Jobs, configured_jobs
+from tsbaseline.service.jobs import Job, Jobs, configured_jobs
 from tsbaseline.service.keeper import Keeper
 from tsbaseline.service.loop import Loop
 from tsbaseline.store import Store
@@ -59,6 +59,7 @@ class Service:
         self._running = ExitStack()
         self._reloading = threading.RLock()
         self._reload_asked = False
+        self._urls: list[str] = []
         self._config_error: str | None = None
 
     def __enter__(self) -> Self:
@@ -85,13 +86,17 @@ class Service:
                 self._loop.stepper.recall(store, settings)
                 refuse_short_retention(store, settings, self.now())
                 self._take_up(store, settings)
+            try:
+                arrivals.catch_up(self)
+            except StoreError as error:
+                log.warning("What came during the downtime is not stored yet: %s", error)
             self._loop.start()
             stack.callback(self._loop.stop, _SENDING_GRACE_S)
             self.intake.start()
             stack.callback(self.intake.stop)
             stack.callback(self._jobs.stop, _JOBS_GRACE_S)
             with self._reloading:
-                self._jobs.follow(configured_jobs(self.settings))
+                self._jobs.follow(self._jobs_of(self.settings))
             heartbeat = Heartbeat(lambda: self.settings, lambda: self._loop.steps > 0 and self.health().ok)
             heartbeat.start()
             stack.callback(heartbeat.stop)
@@ -123,7 +128,13 @@ class Service:
 
     def announced(self, url: str, token: str) -> AbstractContextManager[None]:
         """Meanwhile commands find the service by themselves."""
+        with self._reloading:
+            self._urls = list(dict.fromkeys([url, url.replace("//127.0.0.1:", "//localhost:")]))
+            self._jobs.follow(self._jobs_of(self.settings))
         return service_announced(self.settings, url, token)
+
+    def _jobs_of(self, settings: Settings) -> dict[str, Job]:
+        return {"spool": arrivals.spool_job(settings, self._urls), **configured_jobs(settings)}
 
     def settle(self) -> None:
         """Evaluate all writes so far up to `now`, and give due messages an attempt. Raises what the step raises."""
@@ -209,7 +220,7 @@ class Service:
         problems = configuration.new_problems(self._keeper, given, new, self.now())
         if problems:
             raise ConfigError("\n".join(problems))
-        jobs = configured_jobs(new)
+        jobs = self._jobs_of(new)
         with self._keeper.turn:
             self._keeper.adopt(new)
             self._loop.start_afresh()

@@ -1,0 +1,1 @@
+"""Pings from `exec`, `tsbaseline.task`, curl and watched folders become task runs."""

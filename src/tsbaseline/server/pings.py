@@ -1,0 +1,93 @@
+"""Pings: one from curl, by its URL alone, or several from `exec` and `tsbaseline.task`."""
+
+import asyncio
+from typing import Any
+from urllib.parse import unquote
+
+import orjson
+from fastapi import APIRouter, Depends, Request, Response
+from pydantic import BaseModel
+
+from tsbaseline.client.pings import MOST_PINGS, OPTIONS, PINGS_PATH, Ping, checked
+from tsbaseline.errors import InputError, did_you_mean
+from tsbaseline.integrations.pings.storing import store_pings
+from tsbaseline.server.auth import may_ingest
+from tsbaseline.server.bodies import read_body
+from tsbaseline.server.parameters import API
+from tsbaseline.service import Service
+
+router = APIRouter(tags=["Pings"], dependencies=[Depends(may_ingest)])
+
+_PING = f"{API}/ping/"
+_STATUSES = {"start": "running", "fail": "failed", "success": "success"}
+_PARAMETERS = {"parameters": [{"name": name, "in": "query", "schema": {"type": "string"}} for name in OPTIONS]}
+
+
+class PingedRun(BaseModel):
+    task: str
+    business_time: str
+    run_id: str
+    attempt: int
+    status: str
+    notes: list[str]
+
+
+class PingReceipt(BaseModel):
+    read: int
+    notes: list[str]
+
+
+@router.get(_PING + "{task:name}", openapi_extra=_PARAMETERS)
+@router.post(_PING + "{task:name}", openapi_extra=_PARAMETERS)
+async def ping(task: str, request: Request, response: Response) -> PingedRun:
+    """A success; or what `/start`, `/fail` or `/EXIT_STATUS` after the name says. A body is ignored. Scope: ingest."""
+    query = request.query_params
+    for name in query.keys() - OPTIONS.keys():
+        raise InputError(f"there is no parameter {name!r}{did_you_mean(name, OPTIONS)}")
+    given = {**query, "upstream": query.getlist("upstream") or None, **_said_by(task, request.scope["raw_path"])}
+    given["started_at" if given["status"] == "running" else "ended_at"] = request.app.state.service.now()
+    try:
+        checked(given)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    rows, notes = await _stored(request, [given])
+    if not rows:
+        raise InputError(notes[0])
+    response.headers["Cache-Control"] = "no-store"
+    return PingedRun.model_validate(rows[0] | {"notes": notes})
+
+
+def _said_by(path: str, raw_path: bytes) -> Ping:
+    """A slash that is written %2F always belongs to the name."""
+    word = unquote(raw_path.rpartition(b"/")[2])
+    task = path.removesuffix(f"/{word}")
+    if not word:
+        raise InputError("the path ends in a slash; is a variable such as $? empty?")
+    if task != path and word in _STATUSES:
+        return {"task": task, "status": _STATUSES[word]}
+    if task != path and word.removeprefix("-").isdigit():
+        return {"task": task, "status": "failed" if word.strip("0") else "success", "exit_code": word}
+    return {"task": path, "status": "success"}
+
+
+@router.post(PINGS_PATH)
+async def post_pings(request: Request) -> PingReceipt:
+    """What `tsbaseline exec` sends. A bad ping is dropped with a note, and the rest are stored. Scope: ingest."""
+    try:
+        pings = orjson.loads(await read_body(request))
+    except orjson.JSONDecodeError as error:
+        raise InputError(f"the body is not JSON: {error}") from None
+    if not isinstance(pings, list) or len(pings) > MOST_PINGS:
+        raise InputError(f"the body is an array of up to {MOST_PINGS} pings")
+    return PingReceipt(read=len(pings), notes=(await _stored(request, pings))[1])
+
+
+async def _stored(request: Request, pings: list[Any]) -> tuple[list[dict[str, Any]], list[str]]:
+    service: Service = request.app.state.service
+
+    def store() -> tuple[list[dict[str, Any]], list[str]]:
+        with service.writing() as opened:
+            return store_pings(opened, service.settings, pings, service.now(), live=None)
+
+    async with request.app.state.ping_slots.one():
+        return await asyncio.to_thread(store)
