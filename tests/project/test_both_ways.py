@@ -5,7 +5,7 @@ import io
 import shutil
 import signal
 import sys
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from tests.integrations.airflow.mock import MockAirflow
 from tests.integrations.dbt_targets import write_target
 from tests.project.conftest import NOW, project_in, serving
 from tsbaseline import TsbaselineError
@@ -41,7 +42,14 @@ def loaded(table, *sources, **options):
     return lambda p: (p.ingest(*sources, into=table, **options), p.sql(f"FROM {table} ORDER BY ALL"))
 
 
+def from_airflow(p):
+    with MockAirflow(3, password=None) as site:
+        site.dags["imported"] = {"first": ["second"], "second": []}
+        return replace(p.import_airflow(site.url), url="")
+
+
 VERBS = {
+    "import_airflow": from_airflow,
     "check": lambda p: p.check(),
     "status": lambda p: p.status(date(2026, 3, 3)),
     "overview": lambda p: p.overview(),
@@ -194,5 +202,6 @@ def test_a_command_says_the_same(both_ways, case, monkeypatch, capfdbinary):
 
 def test_every_served_verb_has_a_case():
     cases = Path(__file__).read_text()
-    called_as = {"_check_against_store": "check", "_frames": "sql"}
+    called_as = {"_airflow_position": "import_airflow", "_store_airflow": "import_airflow"}
+    called_as |= {"_check_against_store": "check", "_frames": "sql"}
     assert [verb for verb in SERVED if f"p.{called_as.get(verb, verb.lstrip('_'))}(" not in cases] == []

@@ -41,8 +41,10 @@ class DataVerbs(Verbs):
 
     @partial(served, pack=_with_uploads)
     def _ingest(self, sources: Any, into: str, **options: Any) -> "IngestResult":
+        from tsbaseline.integrations.airflow.exports import load_with_exports
         from tsbaseline.integrations.lineage.files import ingest_rows_or_events
 
+        options["runs_loader"] = partial(load_with_exports, in_utc=not options.get("timezone"))
         with self.writing() as store:
             return ingest_rows_or_events(
                 store, self.settings, sources, self._now(), into=into, progress=self._progress, **options

@@ -32,6 +32,7 @@ _RECORDS = (
     "tsbaseline.baselines.explanation",
     "tsbaseline.config",
     "tsbaseline.ingest.loading",
+    "tsbaseline.integrations.airflow.records",
     "tsbaseline.integrations.dbt.records",
     "tsbaseline.project.results",
     "tsbaseline.reports.making",

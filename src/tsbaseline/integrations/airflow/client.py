@@ -1,0 +1,150 @@
+"""Requests to Airflow's REST API: its version, logging in and trying again.
+
+No error quotes an answer's body or a header, either of which can repeat the credentials.
+"""
+
+import threading
+from base64 import b64encode
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import orjson
+
+from tsbaseline.config.airflow import Airflow
+from tsbaseline.errors import TsbaselineError
+from tsbaseline.integrations.airflow.sites import PREFIX
+from tsbaseline.schedule.instants import SECOND, Instant, to_instant
+
+Row = dict[str, Any]
+
+PAUSES_S = (0.5, 2.0)
+_PASSING = (429, 500, 502, 503, 504)
+_MOST_BYTES = 256 << 20
+_CREDENTIALS = f"set {PREFIX}USERNAME and {PREFIX}PASSWORD, or {PREFIX}TOKEN, or those of the site's section"
+
+
+class AirflowError(TsbaselineError):
+    """Airflow could not be read, and nothing was stored. `status` is that of its answer, if it gave one."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def path_of(*parts: object) -> str:
+    # Dots too: an id of two dots would otherwise lead a level up.
+    return "".join(
+        "/" + (quote(str(part), safe="") if str(part).strip(".") else "%2E" * len(str(part))) for part in parts
+    )
+
+
+class Client:
+    """Lasts from one import to the next, so that polling does not log in each time."""
+
+    def __init__(self, site: Airflow, stopping: threading.Event | None = None) -> None:
+        self.site, self.url, self.version = site, str(site.url), 3
+        self._stopping = stopping or threading.Event()
+        self._http: httpx.Client | None = None
+        self._authorization: str | None = None
+        self._date = ""
+
+    def close(self) -> None:
+        """Drop the connections. The login stays for the next import."""
+        if self._http:
+            self._http.close()
+            self._http = None
+
+    def greet(self) -> Instant | None:
+        """Find out the version. Returns the time on Airflow's clock, if it tells."""
+        for version in (self.version, 5 - self.version):
+            self.version = version
+            try:
+                self._send("GET", f"/api/v{version - 1}/version")
+            except AirflowError as error:
+                if error.status == 404:
+                    continue
+                # A proxy, or Airflow itself, may guard even this.
+                if error.status not in (401, 403):
+                    raise
+                try:
+                    self.get("/version")
+                except AirflowError as guarded:
+                    if guarded.status == 404:
+                        continue
+                    raise
+            with suppress(ValueError, TypeError):
+                return to_instant(parsedate_to_datetime(self._date))
+            return None
+        raise AirflowError(f"{self.url} has neither Airflow 3's /api/v2 nor Airflow 2's /api/v1; is it the base URL?")
+
+    def get(self, path: str, **params: Any) -> Row:
+        path = f"/api/v{self.version - 1}{path}"
+        if self._authorization:
+            try:
+                return self._send("GET", path, self._authorization, params=params)
+            except AirflowError as error:
+                # Airflow 3 answers 403 to a token that it no longer accepts.
+                if error.status not in (401, 403) or self.version == 2 or self.site.token:
+                    raise
+        self._authorization = self._logged_in()
+        return self._send("GET", path, self._authorization, params=params)
+
+    def _logged_in(self) -> str | None:
+        site = self.site
+        if site.token:
+            return f"Bearer {site.token.get_secret_value()}"
+        if not site.username:
+            return None
+        username, password = site.username.get_secret_value(), site.password.get_secret_value() if site.password else ""
+        if self.version == 2:
+            return "Basic " + b64encode(f"{username}:{password}".encode()).decode()
+        token = self._send("POST", "/auth/token", json={"username": username, "password": password}).get("access_token")
+        if not isinstance(token, str) or not (token.isascii() and token.isprintable() and token.strip()):
+            raise AirflowError(f"{self.url}/auth/token gave no access token")
+        return f"Bearer {token.strip()}"
+
+    def _send(self, method: str, path: str, authorization: str | None = None, **options: Any) -> Row:
+        headers = {"Accept": "application/json"} | ({"Authorization": authorization} if authorization else {})
+        for pause_s in PAUSES_S:
+            try:
+                return self._once(method, path, headers=headers, **options)
+            except AirflowError as error:
+                if error.status and error.status not in _PASSING:
+                    raise
+            self._stopping.wait(pause_s)
+        return self._once(method, path, headers=headers, **options)
+
+    def _once(self, method: str, path: str, **options: Any) -> Row:
+        where, body = self.url + path, bytearray()
+        if self._stopping.is_set():
+            raise AirflowError("the import was stopped")
+        self._http = self._http or httpx.Client(timeout=self.site.timeout.about / SECOND, follow_redirects=False)
+        try:
+            with self._http.stream(method, where, **options) as response:
+                self._date = response.headers.get("date", "")
+                for piece in response.iter_bytes():
+                    body += piece
+                    if len(body) > _MOST_BYTES:
+                        raise AirflowError(f"{where} sent more than {_MOST_BYTES >> 20} MB", response.status_code)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            reason = str(error) if isinstance(error, httpx.ConnectError | httpx.InvalidURL) else type(error).__name__
+            raise AirflowError(f"cannot read {where}: {reason}") from None
+        if not response.is_success:
+            raise AirflowError(f"{where} answered {response.status_code}{self._advice(response)}", response.status_code)
+        with suppress(orjson.JSONDecodeError):
+            if isinstance(answer := orjson.loads(body), dict):
+                return answer
+        raise AirflowError(f"{where} did not answer with a JSON object; is a login page in front of it?", 200)
+
+    def _advice(self, response: httpx.Response) -> str:
+        if response.next_request:
+            target = response.next_request.url.copy_with(userinfo=b"", query=None, fragment=None)
+            return f", a redirect to {target}. Credentials follow no redirect: give Airflow's own URL"
+        if response.status_code not in (401, 403):
+            return ""
+        advice = "; the credentials were refused, or lack a viewer's rights" if self.site.has_credentials else ""
+        basic = ". Airflow 2 takes passwords only with basic_auth in [api] auth_backends" if self.version == 2 else ""
+        return (advice or f"; {_CREDENTIALS}") + basic

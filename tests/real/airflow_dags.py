@@ -1,0 +1,45 @@
+"""Two linked DAGs for a real Airflow: a retry, a branch, a mapped task, a rescheduled sensor and an empty end."""
+
+from datetime import UTC, datetime, timedelta
+
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG, Asset, PokeReturnValue, task
+
+ORDERS = Asset(name="orders", uri="file://localhost/warehouse/orders")
+
+with DAG("shop", schedule="@daily", start_date=datetime(2024, 1, 1, tzinfo=UTC), default_args={"owner": "sales"}):
+
+    @task.sensor(mode="reschedule", poke_interval=1)
+    def wait(task_reschedule_count=0):
+        return PokeReturnValue(is_done=task_reschedule_count > 0)
+
+    @task(retries=1, retry_delay=timedelta(seconds=1))
+    def extract(ti=None):
+        if ti.try_number == 1:
+            raise RuntimeError("the first try fails")
+
+    @task.branch
+    def choose():
+        return "quick"
+
+    @task
+    def quick():
+        pass
+
+    @task
+    def full():
+        pass
+
+    @task(trigger_rule="none_failed", outlets=[ORDERS])
+    def publish():
+        pass
+
+    [wait(), extract()] >> choose() >> [quick(), full()] >> publish()
+
+with DAG("report", schedule=[ORDERS], default_args={"owner": "finance"}):
+
+    @task
+    def render(part):
+        pass
+
+    render.expand(part=[1, 2]) >> EmptyOperator(task_id="end")
