@@ -36,7 +36,7 @@ def dag_run_rows(dag: str, run_id: str, runs: Sequence[Run]) -> Iterator[Row]:
 
 @lru_cache(256)
 def _parsed(states: str | None) -> Mapping[str, tuple[str, int]]:
-    return json.loads(states) if states else {}  # type: ignore[no-any-return]
+    return json.loads(states) if states else {}
 
 
 def _tries(blank: Row, task: str, runs: list[Run]) -> Iterator[Row]:
@@ -58,7 +58,7 @@ def _tries(blank: Row, task: str, runs: list[Run]) -> Iterator[Row]:
         status, most = run.outcome or "running", run.max_attempts or limit
         yield Row(
             task, blank.business_time, blank.run_id, run.shard, attempt, status, blank.kind, start, run.ended_at,
-            run.queued_at, most, follows_clear=follows_clear,
+            run.queued_at, most, run.owner, run.log_url, follows_clear=follows_clear,
         )  # fmt: skip
         before = run
 

@@ -70,9 +70,16 @@ def read_event(event: Any) -> Event:
         started_at=time if word in ("START", "RUNNING") else None,
         role=role,
         parent=text(part(facets, "parent", "run").get("runId")),
+        owner=_owner(event),
         **details,
     )
     return Event(time, job, run, said)
+
+
+def _owner(event: Mapping[str, Any]) -> str | None:
+    """Airflow's default owner names nobody, and it masks that as *** where it is also a password."""
+    names = (text(each.get("name")) for each in parts(part(event, "job", "facets", "ownership").get("owners")))
+    return text(", ".join(sorted(name for name in names if name and name not in ("airflow", "***"))))
 
 
 def _required(event: Mapping[str, Any], holder: str, field: str) -> str:
@@ -119,6 +126,7 @@ def _airflow_details(event: Mapping[str, Any], facets: Mapping[str, Any]) -> dic
         "retries": count(task.get("retries")),
         "max_attempts": airflow.max_attempts(count(instance.get("max_tries"))),
         "queued_at": instant(instance.get("queued_dttm")),
+        "log_url": text(instance.get("log_url")),
         "shape": shape_text(part(event, "job", "facets", "airflow", "tasks")),
     }
 

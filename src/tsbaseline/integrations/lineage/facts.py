@@ -44,6 +44,8 @@ class Run(NamedTuple):
     queued_at: Instant | None = None
     # At a DAG run's start, as JSON: see `shapes`.
     shape: str | None = None
+    owner: str | None = None
+    log_url: str | None = None
 
 
 _LEAST_FROM = Run._fields.index("namespace")

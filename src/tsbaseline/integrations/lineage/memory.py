@@ -107,5 +107,5 @@ def _forget_the_oldest(reader: Reader) -> None:
     for name in sorted(reader.jobs, key=lambda name: reader.jobs[name]["seen"], reverse=True)[MOST_JOBS:]:
         del reader.jobs[name]
     in_use = {name for key, job in reader.jobs.items() for name in (key[1], said(job, "dag_id"))}
-    for name in reader.owners.keys() - in_use:
-        del reader.owners[name]
+    for unused in reader.owners.keys() - in_use:
+        del reader.owners[unused]

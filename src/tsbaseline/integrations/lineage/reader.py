@@ -62,8 +62,9 @@ class Reader:
             known = self.jobs.get(event.job, {})
             if (job := joined_jobs(known, event.about_job)) is not known:
                 self.jobs[event.job] = news.jobs[event.job] = job
-                is_rewired = is_rewired or _undated(job) != _undated(known)
-                self._claim(event.job, job, settings, news)
+                if _undated(job) != _undated(known):
+                    is_rewired = True
+                    self._claim(event.job, job, settings, news)
             if run := event.run:
                 before = news.runs.get(run.id) or self.runs.get(run.id)
                 if (after := joined_runs(before, run) if before else run) != before:
@@ -178,7 +179,19 @@ class Reader:
                 due, is_date = at_clock_time(wall_time(began, settings.zone).date(), 0, settings.zone), True
         kind = next((each.kind for each in line if each.kind), "scheduled")
         start, status = known_start(run.started_at, run.ended_at), run.outcome or "running"
-        yield Row(task, due, run.run_id or run.id, None, 1, status, kind, start, run.ended_at, is_date=is_date)
+        yield Row(
+            task,
+            due,
+            run.run_id or run.id,
+            None,
+            1,
+            status,
+            kind,
+            start,
+            run.ended_at,
+            owner=run.owner,
+            is_date=is_date,
+        )
 
 
 def _dag_run(run: Run) -> Family | None:

@@ -19,6 +19,8 @@ class Row(NamedTuple):
     ended_at: Instant | None = None
     queued_at: Instant | None = None
     max_attempts: int | None = None
+    owner: str | None = None
+    log_url: str | None = None
     # The business time is the start of a day, and stands for that date.
     is_date: bool = False
     # No event of the task's own says so.

@@ -25,8 +25,17 @@ def store_rows(
     store: Store, settings: Settings, changes: Sequence[tuple[Row | None, Row | None]], now: Instant, live: bool | None
 ) -> tuple[int, list[str]]:
     """How many runs changed, and notes."""
-    withdrawn = _withdraw(store, [old for old, new in changes if old and not _merges_into(old, new)])
+    loader, notes = Loader(store, settings, TASK_RUNS.name, now), list[str]()
     rows = [new for _, new in changes if new]
+    withdrawn = _withdraw(store, [old for old, new in changes if old and not _merges_into(old, new)])
+    if vacated := {old[:3]: old for old, new in changes if old and not new}:
+        # Replays read a withdrawn row as the run's last word. Unless that is a clear, it would still meet a deadline.
+        taken = {key[:3] for key in (*_stored(store, list(vacated.values())), *rows)}
+        voids = [
+            Row(*old[:5], "cleared", old.kind, is_date=old.is_date) for run, old in vacated.items() if run not in taken
+        ]
+        _load_rows(loader, voids, live, notes)
+        _withdraw(store, voids)
     reruns = [new for old, new in changes if new and not old and new.follows_clear and new.status == "running"]
     stored = _stored(store, [*reruns, *(row for row in rows if row.is_inferred or row.started_at is None)])
     started = {key for key, has_start in stored.items() if has_start}
@@ -40,18 +49,22 @@ def store_rows(
         else row
         for row in rows
     ]
-    loader, notes = Loader(store, settings, TASK_RUNS.name, now), list[str]()
     if clears := [row for row in reruns if row.key not in stored]:
         # Airflow sends no event for a clear. Only a version that says so undoes the earlier success.
-        cleared = _frame(clears).with_columns(status=pl.lit("cleared"), recorded_at="started_at")
+        just_before = pl.col("started_at") - pl.duration(microseconds=1)
+        cleared = _frame(clears).with_columns(status=pl.lit("cleared"), recorded_at=just_before)
         _load(loader, cleared.drop("started_at", "ended_at", "queued_at"), False, notes)
+    return max(_load_rows(loader, rows, live, notes), withdrawn), notes
+
+
+def _load_rows(loader: Loader, rows: Sequence[Row], live: bool | None, notes: list[str]) -> int:
     changed = 0
     if timed := [row for row in rows if not row.is_date]:
         changed += _load(loader, _frame(timed), live, notes)
     if dated := [row for row in rows if row.is_date]:
-        dates = pl.Series([wall_time(row.business_time, settings.zone).date() for row in dated])
+        dates = pl.Series([wall_time(row.business_time, loader.settings.zone).date() for row in dated])
         changed += _load(loader, _frame(dated).with_columns(business_time=dates), live, notes)
-    return max(changed, withdrawn), notes
+    return changed
 
 
 def _merges_into(old: Row, new: Row | None) -> bool:
@@ -67,7 +80,9 @@ def _is_next_try(row: Row, stored: dict[tuple[object, ...], bool]) -> bool:
 
 def _frame(rows: Sequence[Row]) -> pl.DataFrame:
     columns = dict(zip(_COLUMNS, zip(*rows, strict=True), strict=False))
-    return pl.DataFrame(columns, _SCHEMA).cast(dict.fromkeys(_TIMES, INSTANT))
+    frame = pl.DataFrame(columns, _SCHEMA).cast(dict.fromkeys(_TIMES, INSTANT))
+    # The table gets these columns only once they have a value.
+    return frame.drop(name for name in ("owner", "log_url") if not any(columns[name]))
 
 
 def _withdraw(store: Store, rows: Sequence[Row]) -> int:
