@@ -145,3 +145,9 @@ def test_any_order_gives_the_same_graph_and_never_a_cycle(seed, tmp_path):
         found.append([edges(store, T + n * HOUR) for n in range(-1, 9)][-1])
         store.close()
     assert found[0] == found[1] != set()
+
+
+def test_of_a_long_feedback_loop_only_the_edge_back_is_left_out(store):
+    lists = {f"t{n}": [f"t{n - 1}", f"t{n - 2}"] for n in range(2, 3000)} | {"t1": ["t0"], "t0": ["t2999"]}
+    update_edges(store, SETTINGS, "one", lists, T)
+    assert len(edges(store)) == sum(map(len, lists.values())) - 1

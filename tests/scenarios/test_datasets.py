@@ -54,7 +54,7 @@ def test_a_baseline_without_datasets_is_stored_as_ever():
 
 @pytest.mark.parametrize("keys", [{}, {"datasets": []}, {"datasets": ["."]}])
 def test_a_baseline_must_name_something(keys):
-    with pytest.raises(ValueError, match="dataset"):
+    with pytest.raises(ValueError, match=r"dataset|tasks"):
         Baseline(commit="09:00", **keys)
 
 

@@ -65,3 +65,20 @@ def test_a_chain_of_triggered_runs_goes_by_its_first_producer(pipeline):
     consume(pipeline, "+1d 00:41", tasks=["publish"])
     pipeline.advance("+1d 02:00")
     assert pipeline.current("finished_at") == "+1d 01:12"
+
+
+@pytest.mark.parametrize("days", [2, 9])
+@pytest.mark.parametrize("slot", ["-1d 22:00", "-1d 00:00"])
+def test_a_producer_dated_the_day_before_serves_the_day_on_which_it_usually_triggers(pipeline, slot, days):
+    pipeline.baseline()
+    pipeline.depends("produce > clean > publish")
+    for day in range(-days, 0):
+        pipeline.run("produce", "01:00", "02:00", day=day, slot=slot)
+        consume(pipeline, "02:00", day)
+    pipeline.go_live()
+    pipeline.advance("00:30")
+    assert pipeline.current("status estimated_finish blocking_task") == ("safe", "03:01", "produce")
+    pipeline.run("produce", "01:00", "03:00", slot=slot)
+    consume(pipeline, "03:00")
+    pipeline.advance("05:00")
+    assert pipeline.current("status finished_at") == ("safe", "04:01")

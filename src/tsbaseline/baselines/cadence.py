@@ -92,8 +92,14 @@ class Slot(NamedTuple):
     several_a_day: bool = False
 
 
-def guaranteed_slot(instance: Instance, cadence: Cadence | None) -> Slot:
-    start, end = instance.business_time, instance.period_end
+def guaranteed_slot(instance: Instance, cadence: Cadence | None, lag: int, last: Instant) -> Slot:
+    """A triggered task's run belongs to the period in which it is usually triggered, `lag` after its business time.
+
+    `last` is the business time of its last run, which has to do for a cadence until there is one.
+    """
+    start, end = instance.business_time - lag, instance.period_end - lag
+    if cadence is None and lag:
+        return Slot(start + (last - start) % (end - start), start, end, instance.closes_at)
     if cadence is None or instance.definition.on_run:
         return Slot(start, start, end, instance.closes_at)
     first, second = _first_two_due(cadence, start)
@@ -102,7 +108,7 @@ def guaranteed_slot(instance: Instance, cadence: Cadence | None) -> Slot:
     if second >= end or second - first >= DAY - HOUR:
         return Slot(first, start, end, instance.closes_at)
     # Of several runs in one period the latest counts, short of those that only come due after the warning time.
-    due = max(first, cadence.last_due(min(end, instance.warn_at) - 1))
+    due = max(first, cadence.last_due(min(end, instance.warn_at - lag) - 1))
     leeway = _leeway(cadence, due)
     return Slot(due, max(start, due - leeway), min(end, due + leeway + 1), instance.closes_at, several_a_day=True)
 

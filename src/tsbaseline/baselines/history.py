@@ -65,6 +65,7 @@ class History:
     wait: Ints
     start_offset: Ints
     zone_shift: Ints
+    trigger_lag: Ints
 
 
 def learn(graph: TaskGraph, runs: Runs, zone: ZoneInfo) -> History:
@@ -95,6 +96,7 @@ def learn(graph: TaskGraph, runs: Runs, zone: ZoneInfo) -> History:
         wait=wait[sample] * ran,
         start_offset=(first_start - business_time)[sample],
         zone_shift=(business_time - runs.stored_time[row[begins]])[sample],
+        trigger_lag=runs.trigger_lag[row[begins][sample]],
     )
 
 

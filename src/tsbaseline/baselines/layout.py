@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from tsbaseline.baselines.arrays import Flags, Frontier, Ints, bounds_of, ints, members
+from tsbaseline.baselines.arrays import Flags, Frontier, Ints, bounds_of, ints, members, row_medians
 from tsbaseline.baselines.cadence import Cadence, Slot, guaranteed_slot, infer_cadences, upstream_slot
 from tsbaseline.baselines.graph import TaskGraph
 from tsbaseline.baselines.history import History, learn, pick, without_days_off
@@ -80,10 +80,13 @@ def lay_out(
     scope = _Scope(graph, history, np.flatnonzero(graph.with_upstreams(goal_task)), cohort_start, cohort_time)
     cadences, cadence_of = scope.cadences(tasks, zone)
     goal_cohort = watches.cohort[goal_watch]
-    goal_slots = [
-        guaranteed_slot(instances[watch], cadences[cadence])
-        for watch, cadence in zip(goal_watch.tolist(), cadence_of[goal_cohort, scope.column[goal_task]], strict=True)
-    ]
+    sample, present = history.samples.latest(SAMPLES, goal_task, cohort_time[goal_cohort], cohort_start[goal_cohort])
+    lag, last = (
+        row_medians(pick(history.trigger_lag, sample), present),
+        pick(history.samples.business_time, sample[:, 0]),
+    )
+    of_goals = ints([goal_watch, cadence_of[goal_cohort, scope.column[goal_task]], lag, last]).T.tolist()
+    goal_slots = [guaranteed_slot(instances[watch], cadences[cadence], *usual) for watch, cadence, *usual in of_goals]
     nodes, goal_node = _expand(graph, scope, cadences, cadence_of, zone, goal_cohort, goal_task, goal_slots)
 
     has_upstreams = np.diff(nodes.bounds) > 0

@@ -40,12 +40,14 @@ class Runs:
     """Every stored version of some runs, ordered by task, business time, run, shard, attempt and age.
 
     Absent times are MISSING. A version holds from `recorded_at` until `replaced_at`. `stored_time` differs
-    from `business_time` where that is a date, read in another zone than it was stored in.
+    from `business_time` where that is a date, read in another zone than it was stored in, and by
+    `trigger_lag` where the run has its producer's.
     """
 
     task: Ints
     business_time: Ints
     stored_time: Ints
+    trigger_lag: Ints
     run: Ints
     shard: Ints
     attempt: Ints

@@ -51,7 +51,7 @@ def _datasets(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 class Baseline(Section):
-    tasks: Names = ()
+    tasks: Names
     datasets: Annotated[Names, AfterValidator(_datasets)] | None = None
     schedule: Annotated[str, AfterValidator(_schedule)] = "0 0 * * *"
     commit: Annotated[str | dict[str, str] | None, PlainValidator(_commit)] = None
@@ -74,10 +74,13 @@ class Baseline(Section):
     notify: Names = ()
     enabled: bool = True
 
+    @model_validator(mode="before")
+    @classmethod
+    def _datasets_suffice(cls, keys: Any) -> Any:
+        return {"tasks": ()} | keys if isinstance(keys, dict) and keys.get("datasets") is not None else keys
+
     @model_validator(mode="after")
     def _one_commitment(self) -> Self:
-        if "tasks" not in self.model_fields_set and self.datasets is None:
-            raise ValueError("tasks or datasets is required: what does it guarantee?")
         if (self.commit is None) == (self.within is None):
             raise ValueError("set either commit (a clock time, '09:00') or within (a duration, '45m')")
         if self.commit_day == "next" and self.commit is None:

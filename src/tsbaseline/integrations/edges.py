@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from tsbaseline.config.settings import Settings
 from tsbaseline.ingest.frames import counted, shown
-from tsbaseline.integrations.cycles import Pair, edges_on_cycles, edges_to_leave_out
+from tsbaseline.integrations.cycles import EveryEdge, Pair, edges_on_cycles, edges_to_leave_out
 from tsbaseline.integrations.task_rows import read_rows, replace_rows
 from tsbaseline.schedule.instants import NEVER, Instant
 from tsbaseline.store import Store
@@ -87,6 +87,7 @@ class _Graph:
         # A user's list has replaced the union, a write was cut short, or an edge is left out.
         self._unsettled = {task for task in learnt if self._wanted[task] != self._current(task)}
         self._left_out: set[Pair] = set()
+        self._every_edge: EveryEdge | None = None
 
     def _current(self, task: str) -> Edges:
         lists = self._lists.get(task)
@@ -125,15 +126,30 @@ class _Graph:
         if not changed and not self._unsettled:
             return 0
         asked, self._unsettled = changed | self._unsettled, set()
-        lists = self._acyclic(asked, note)
+        may_cycle = self._may_cycle(asked)
+        wanted = self._acyclic(asked, note) if may_cycle else {task: self._wanted[task] for task in asked}
+        lists = {task: edges for task, edges in wanted.items() if edges != self._current(task)}
         if dated:
             dated |= lists.keys() - asked
         count = sum(len(edges ^ self._current(task)) for task, edges in lists.items())
-        self._write(store, changed, self._histories(lists, dated, _since(at)))
+        histories = {task: self._history(task, edges, at if task in dated else None) for task, edges in lists.items()}
+        if may_cycle and self._ever_cyclic(histories):
+            # An edge once ran the other way. Only the present graph is known to be sound, so the past is left alone.
+            since = max([_since(at), *(max(history) for history in self._lists.values() if history)])
+            histories = {task: self._lists[task] | {since: edges} for task, edges in lists.items()}
+        self._write(store, changed, histories)
         return count
 
+    def _may_cycle(self, tasks: set[str]) -> bool:
+        lists = [(task, self._wanted[task]) for task in tasks]
+        if self._every_edge is None:
+            self._every_edge = EveryEdge()
+            lists = [(task, self._wanted[task].union(*self._lists[task].values())) for task in self._wanted]
+        self._every_edge.add([(task, upstream) for task, edges in lists for upstream in _same_period(edges)])
+        return self._every_edge.has_cycle_through(tasks)
+
     def _acyclic(self, tasks: set[str], note: Callable[[str], None]) -> dict[str, Edges]:
-        """The lists that have to change."""
+        """The lists of these tasks and of those that share a cycle with them, less the edges that are left out."""
         tasks = tasks | {task for task, _ in self._left_out}
         on_cycles = edges_on_cycles(tasks, lambda task: _same_period(self._wanted.get(task, _NONE)))
         noted, self._left_out = self._left_out, edges_to_leave_out(on_cycles, self._rank)
@@ -147,7 +163,7 @@ class _Graph:
                 f"Left out {counted(len(news), 'edge')} that would close a cycle, such as {shown(task)} on "
                 f"{shown(upstream)}. If it means an earlier period, load it with an offset such as -1d."
             )
-        return {task: edges for task, edges in lists.items() if edges != self._current(task)}
+        return lists
 
     def _rank(self, edge: Pair) -> int:
         """Users know best, and what a scheduler enforces counts for more than what datasets suggest."""
@@ -155,26 +171,19 @@ class _Graph:
         sources = {source for source, (_, edges) in self._said[task].items() if (upstream, None) in edges}
         return 0 if LOADED in sources else 2 if sources == {FROM_DATASETS} else 1
 
-    def _histories(self, lists: dict[str, Edges], dated: set[str], at: Instant) -> dict[str, History]:
-        histories, grown = {}, set()
-        for task, edges in lists.items():
-            before, history = self._current(task), self._lists[task]
-            added, dropped = edges - before, before - edges
-            if task in dated:
-                histories[task] = history | {max([at, *history]): edges}
-            else:
-                histories[task] = {ts: old - dropped | added for ts, old in ({_ALWAYS: _NONE} | history).items()}
-            if added:
-                grown.add(task)
+    def _history(self, task: str, edges: Edges, at: Instant | None) -> History:
+        """With `edges` from `at` on; without a time, changed alike for all history."""
+        history, before = self._lists[task], self._current(task)
+        if at is not None:
+            return history | {max([at, *history]): edges}
+        added, dropped = edges - before, before - edges
+        return {since: old - dropped | added for since, old in ({_ALWAYS: _NONE} | history).items()}
 
+    def _ever_cyclic(self, histories: dict[str, History]) -> bool:
         def at_any_time(task: str) -> list[str]:
             return _same_period(_NONE.union(*(histories.get(task) or self._lists.get(task, {})).values()))
 
-        if not any(task in grown for task, _ in edges_on_cycles(grown, at_any_time)):
-            return histories
-        # An edge once ran the other way. Only the present graph is known to be sound, so the past is left alone.
-        since = max([at, *(max(history) for history in self._lists.values() if history)])
-        return {task: self._lists[task] | {since: edges} for task, edges in lists.items()}
+        return any(task in histories for task, _ in edges_on_cycles(histories, at_any_time))
 
     def _write(self, store: Store, changed: set[str], histories: dict[str, History]) -> None:
         new = {

@@ -138,6 +138,8 @@ def as_arrays(frame: pl.DataFrame) -> Runs:
         column: ints(frame[column])
         for column in (*key, "max_attempts", "state", "scheduled", "project", "stored_time", *RUN_TIMES)
     }
+    lags = frame.get_column("trigger_lag", default=None)
+    columns["trigger_lag"] = np.broadcast_to(np.int64(0), len(frame)) if lags is None else ints(lags)
     replaced_at, is_first = np.full(len(frame), NEVER), firsts(*(columns[column] for column in key))
     # From the last version of each run backwards. A run has few.
     earlier = np.flatnonzero(~is_first & np.append(is_first[1:], True)[: len(frame)]) - 1

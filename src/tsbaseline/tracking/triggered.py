@@ -50,4 +50,5 @@ def with_producers_times(versions: pl.DataFrame, graph: TaskGraph, tasks: Mappin
         if times.join(before, on=[*_RUN, "time"], how="anti").is_empty():
             break
     moved = versions.join(triggered.join(times, on=_RUN), on=["task", *_RUN], how="left")
-    return moved.with_columns(business_time=pl.coalesce("time", "business_time")).drop("time")
+    time = pl.coalesce("time", "business_time")
+    return moved.with_columns(business_time=time, trigger_lag=_col("business_time") - time).drop("time")
