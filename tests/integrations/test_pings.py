@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from zoneinfo import ZoneInfo
 
@@ -9,7 +10,7 @@ from tsbaseline import Project
 from tsbaseline.client.spool import Spool, local_folders
 from tsbaseline.config.loading import settings_from
 from tsbaseline.integrations.pings.placing import placed
-from tsbaseline.integrations.pings.storing import store_pings
+from tsbaseline.integrations.pings.storing import notes_of, store_pings
 from tsbaseline.schedule.instants import MINUTE, parse_instant
 
 HOURLY = {"baselines": {"b": {"tasks": ["t"], "schedule": "0 * * * *", "within": "45m"}}}
@@ -30,7 +31,7 @@ def ping(text, task="t", minutes=1, **more):
     [
         ({}, "01T02:00! 01T05:17", ("01T02:00", 2)),
         ({}, "01T02:00! 02T02:00", ("02T02:00", 1)),
-        ({}, "01T02:00 01T02:00:30", ("01T02:00", 2)),
+        ({}, "01T02:00 01T02:00:05", ("01T02:00", 2)),
         ({}, "01T23:00 02T23:00 03T23:00! 04T00:30! 04T03:00", ("03T23:00", 3)),
         ({}, "01T02:00 02T02:00 03T02:00! 04T01:00", ("04T01:00", 1)),
         ({}, "01T15:00! 02T02:00", ("02T02:00", 1)),
@@ -52,7 +53,7 @@ def test_pings_may_come_apart_twice_and_in_any_order(store):
     start = {"task": "t", "status": "running", "started_at": failed["started_at"]}
     dated = ping("01T23:00", "007", business_time="yesterday")
     for pings in ([failed], [rerun, dated], [start, failed, rerun, dated, {"task": 1}]):
-        notes = store_pings(store, settings, pings, at("02"), live=False)[1]
+        notes = notes_of(store_pings(store, settings, pings, at("02"), live=False))
     assert len(notes) == 1
     query = f"SELECT task, attempt, status, day(business_date) FROM {store.scan('task_runs')} ORDER BY ALL"
     assert store.frame(query).rows() == [("007", 1, "success", 1), ("t", 1, "failed", None), ("t", 2, "success", None)]
@@ -96,3 +97,33 @@ def test_an_end_finds_its_start_across_midnight_and_a_restart(tmp_path, store_ur
             ("y/2024", "success", 2, None),
             ("z", "success", 2, None),
         ]
+
+
+def test_pings_that_come_together_each_get_their_own_answer(tmp_path):
+    with ExitStack() as stack, ThreadPoolExecutor(20) as pool:
+        served, tasks = serve_in(stack, tmp_path), [f"t{number}" for number in range(20)]
+        answers = pool.map(served.client.get, [f"/api/v1/ping/{task}" for task in tasks])
+        assert [answer.json()["task"] for answer in answers] == tasks
+        assert rows_of(served.service, "SELECT count(*) FROM task_runs") == [(20,)]
+
+
+@pytest.mark.parametrize(
+    ("starts", "now", "expected"),
+    [
+        ("01T15:00:20 01T15:01:45 01T15:02:31 02T05:00", "02T10:00", ("safe", None)),
+        ("01T05:00 02T05:00 03T05:00 04T05:00", "05T08:30", ("breached", "extract")),
+    ],
+    ids=["tries by hand set no cadence", "a missing upstream is named before the deadline"],
+)
+def test_what_the_default_business_times_tell_a_baseline(tmp_path, starts, now, expected):
+    file = tmp_path / "tsbaseline.toml"
+    file.write_text('baselines.b = { tasks = ["load"], commit = "09:00" }')
+    spool = Spool(local_folders(str(file))[0])
+    for start in starts.split():
+        spool.add(ping(start, "load", upstream="extract"))
+    for day in {start[:2] for start in starts.split()}:
+        spool.add(ping(f"{day}T01:00", "extract", 60))
+    with Project(file, clock=lambda: at(now)) as project:
+        project.run()
+        query = f"SELECT status, blocking_task FROM baseline_current WHERE day(business_time) = {now[:2]}"
+        assert project.sql(query).rows() == [expected]

@@ -12,7 +12,7 @@ from tsbaseline.client.spool import Spool, local_folders, own_folder
 
 _DEFAULT_CONFIG, _DEFAULT_STORE = "tsbaseline.toml", "tsbaseline.duckdb"
 _DISK_WAIT_S = 2.0
-_ANSWER_WAIT_S = 0.06
+_ANSWER_WAIT_S = 0.025
 
 
 def now() -> int:

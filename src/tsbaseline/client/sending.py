@@ -24,7 +24,7 @@ def send(url: str, token: str, pings: list[Any]) -> list[str]:
     """Returns the service's notes once it has dealt with every ping. Raises OSError if it is down or busy."""
     try:
         address = urlsplit(url)
-        kind = {"http": HTTPConnection, "https": HTTPSConnection}[address.scheme]
+        kind: type[HTTPConnection] = {"http": HTTPConnection, "https": HTTPSConnection}[address.scheme]
         if not address.hostname:
             raise ValueError
         connection = kind(address.hostname, address.port or kind.default_port, timeout=_TIMEOUT_S)

@@ -38,11 +38,11 @@ def store_spooled(spools: Iterable[Spool], writing: Writing, settings: Settings,
     for spool in spools:
         try:
             for batch in spool.batches():
-                from tsbaseline.integrations.pings.storing import store_pings
+                from tsbaseline.integrations.pings.storing import notes_of, store_pings
 
                 with writing() as store:
                     # Runs keep their own times, so that one which ended in time is not late for having waited here.
-                    notes += store_pings(store, settings, list(batch.values()), clock(), live=False)[1]
+                    notes += notes_of(store_pings(store, settings, list(batch.values()), clock(), live=False))
                 spool.remove(batch)
         except OSError as error:
             failure = error

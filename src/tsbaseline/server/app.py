@@ -22,12 +22,12 @@ from tsbaseline.server import (
 from tsbaseline.server.auth import Tokens
 from tsbaseline.server.failures import answer_failures
 from tsbaseline.server.gate import Gate
+from tsbaseline.server.ping_queue import PingQueue
 from tsbaseline.server.sandbox.pool import Sandbox
 from tsbaseline.server.slots import Slots
 from tsbaseline.service import Service
 
 _READS_AT_A_TIME = 4
-_PINGS_AT_A_TIME = 2
 
 
 @asynccontextmanager
@@ -57,7 +57,7 @@ def make_app(service: Service, local_token: str) -> FastAPI:
         "too many queries are running (server.sql_concurrency); try again",
     )
     app.state.reading_slots = Slots(lambda: _READS_AT_A_TIME, "too many requests are being answered; try again")
-    app.state.ping_slots = Slots(lambda: _PINGS_AT_A_TIME, "too many pings are waiting to be stored; try again")
+    app.state.pings = PingQueue(service)
     app.add_middleware(Gate)
     answer_failures(app)
     # Routes are tried in order, and rows come most often.

@@ -1,7 +1,5 @@
 """Pings: one from curl, by its URL alone, or several from `exec` and `tsbaseline.task`."""
 
-import asyncio
-from typing import Any
 from urllib.parse import unquote
 
 import orjson
@@ -10,11 +8,10 @@ from pydantic import BaseModel
 
 from tsbaseline.client.pings import MOST_PINGS, OPTIONS, PINGS_PATH, Ping, checked
 from tsbaseline.errors import InputError, did_you_mean
-from tsbaseline.integrations.pings.storing import store_pings
+from tsbaseline.integrations.pings.storing import notes_of
 from tsbaseline.server.auth import may_ingest
 from tsbaseline.server.bodies import read_body
 from tsbaseline.server.parameters import API
-from tsbaseline.service import Service
 
 router = APIRouter(tags=["Pings"], dependencies=[Depends(may_ingest)])
 
@@ -50,11 +47,11 @@ async def ping(task: str, request: Request, response: Response) -> PingedRun:
         checked(given)
     except ValueError as error:
         raise InputError(str(error)) from None
-    rows, notes = await _stored(request, [given])
-    if not rows:
-        raise InputError(notes[0])
+    [outcome] = await request.app.state.pings.stored([given])
+    if outcome.row is None:
+        raise InputError(outcome.notes[0])
     response.headers["Cache-Control"] = "no-store"
-    return PingedRun.model_validate(rows[0] | {"notes": notes})
+    return PingedRun.model_validate(outcome.row | {"notes": outcome.notes})
 
 
 def _said_by(path: str, raw_path: bytes) -> Ping:
@@ -79,15 +76,4 @@ async def post_pings(request: Request) -> PingReceipt:
         raise InputError(f"the body is not JSON: {error}") from None
     if not isinstance(pings, list) or len(pings) > MOST_PINGS:
         raise InputError(f"the body is an array of up to {MOST_PINGS} pings")
-    return PingReceipt(read=len(pings), notes=(await _stored(request, pings))[1])
-
-
-async def _stored(request: Request, pings: list[Any]) -> tuple[list[dict[str, Any]], list[str]]:
-    service: Service = request.app.state.service
-
-    def store() -> tuple[list[dict[str, Any]], list[str]]:
-        with service.writing() as opened:
-            return store_pings(opened, service.settings, pings, service.now(), live=None)
-
-    async with request.app.state.ping_slots.one():
-        return await asyncio.to_thread(store)
+    return PingReceipt(read=len(pings), notes=notes_of(await request.app.state.pings.stored(pings)))

@@ -55,7 +55,7 @@ class _Runner:
         self._service, self._name = service, name
         self._state = JobState("running", None, 0)
         self._began: float | None = None
-        self.thread = threading.Thread(
+        self.thread: threading.Thread = threading.Thread(
             target=self._supervise, args=[earlier and earlier.thread], name=name, daemon=True
         )
         self.thread.start()

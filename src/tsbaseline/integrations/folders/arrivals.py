@@ -10,7 +10,7 @@ from tsbaseline.config.folders import Folder, date_finder
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import InputError
 from tsbaseline.integrations.folders.listing import SCHEMA, STAMP, Listing
-from tsbaseline.integrations.pings.storing import store_pings
+from tsbaseline.integrations.pings.storing import notes_of, store_pings
 from tsbaseline.schedule.instants import DAY, Instant
 from tsbaseline.store import Store, Table
 from tsbaseline.store.sqltext import literal, timestamp
@@ -47,7 +47,7 @@ def store_arrivals(store: Store, settings: Settings, name: str, listing: Listing
     noted = pl.concat([changed.select(*SCHEMA, gone=False), gone.select(*SCHEMA, gone=True)])
     with store.atomic():
         # Runs keep their own times, so that a file which came while nothing watched is not late.
-        notes += store_pings(store, settings, pings, now, live=False)[1]
+        notes += notes_of(store_pings(store, settings, pings, now, live=False))
         if noted.height:
             _note(store, name, noted, now)
         store.set_marks({_MARK + name: {"watched": watched, "since": since, "mount_point": listing.mount_point}})

@@ -23,8 +23,8 @@ from tsbaseline.store.tables import TASK_RUNS
 # An end looks this far back for its start.
 LONGEST_RUN = 7 * DAY
 _HISTORY, _RECENT_RUNS, _RECENT_TIMES = 100 * DAY, 40, 8
-# A timer may fire a moment early.
-_EARLY = 2 * SECOND
+# How far from its minute a timer may start a job.
+_EARLY, _LATE = 2 * SECOND, 10 * SECOND
 _COLUMNS = ["task", "run_id", "business_time", "business_date", "attempt", "status", "kind", "started_at", "ended_at"]
 _began = attrgetter("began")
 
@@ -47,11 +47,12 @@ def _moment(ping: Ping) -> Instant:
 
 
 def placed(store: Store, settings: Settings, pings: Sequence[Ping]) -> list[dict[str, Any]]:
-    """Rows of `task_runs`, in the order in which the runs began."""
-    pings = sorted(pings, key=_moment)
+    """A row of `task_runs` for each."""
     stated = [_stated_time(settings, ping) for ping in pings]
     runs = _Runs(settings, _stored(store, pings, [time for time, _ in filter(None, stated)]))
-    return [_row(runs.place(ping, time), ping) for ping, time in zip(pings, stated, strict=True)]
+    by_start = sorted(enumerate(pings), key=lambda numbered: _moment(numbered[1]))
+    rows = {number: _row(runs.place(ping, stated[number]), ping) for number, ping in by_start}
+    return [rows[number] for number in range(len(pings))]
 
 
 def _stated_time(settings: Settings, ping: Ping) -> tuple[Instant, date | None] | None:
@@ -74,7 +75,7 @@ def _stated_time(settings: Settings, ping: Ping) -> tuple[Instant, date | None] 
 
 def _stored(store: Store, pings: Sequence[Ping], business_times: list[Instant]) -> list[_Run]:
     """The tasks' runs since just before the first ping, and those of the business times that are stated."""
-    first, name = _moment(pings[0]), TASK_RUNS.name
+    first, name = min(map(_moment, pings)), TASK_RUNS.name
     since = Range("business_time", min([first - _HISTORY, *business_times]))
     rows = f"FROM {store.scan(name, since, columns=[*_COLUMNS, 'shard'])}"
     if any("started_at" not in ping for ping in pings):
@@ -113,7 +114,7 @@ class _Runs:
 
     def place(self, ping: Ping, stated: tuple[Instant, date | None] | None) -> _Run:
         task, kind, moment = ping["task"], ping.get("kind", "scheduled"), _moment(ping)
-        run_id = ping.get("run_id", kind)
+        run_id = str(ping.get("run_id", kind))
         run = self._by_start.get((task, run_id, moment)) if "started_at" in ping else self._open_run(ping, stated)
         if run is None:
             time, day = stated or self._default_time(ping)
@@ -125,7 +126,7 @@ class _Runs:
 
     def _open_run(self, end: Ping, stated: tuple[Instant, date | None] | None) -> _Run | None:
         """The latest run that agrees with all that the end says, if it is under way."""
-        said = {name: end[name] for name in ("run_id", "kind", "attempt") if name in end}
+        said: dict[str, Any] = {name: end[name] for name in ("run_id", "kind", "attempt") if name in end}
         # "today" and the schedule may have moved on since the start.
         if stated and end.get("business_time", "today") not in DAYS_AGO:
             said["business_time"] = stated[0]
@@ -142,7 +143,9 @@ class _Runs:
             last = recent[-1]
             if "attempt" in ping or (last.status != "success" and self._is_rerun(moment, recent)):
                 return last.business_time, last.business_date
-        return (moment + _EARLY) // MINUTE * MINUTE, None
+        # Cron starts on the minute. Tries by hand keep their seconds, or a few would look like a cadence of minutes.
+        minute = (moment + _EARLY) // MINUTE * MINUTE
+        return minute if moment - minute < _LATE else moment // SECOND * SECOND, None
 
     def _is_rerun(self, moment: Instant, recent: list[_Run]) -> bool:
         settings, last = self._settings, recent[-1]
