@@ -19,7 +19,7 @@ CONFIG = '[baselines.daily]\ntasks = ["load"]\ncommit = "09:00"'
 
 def test_every_metric_and_label_exists(serve):
     served = serve(CONFIG, at="2026-03-09T00:30")
-    served.client.post("/api/v1/tables/task_runs/rows", json=[run_on(day) for day in range(1, 9)]).raise_for_status()
+    served.client.post("/api/v1/tables/task_runs", json=[run_on(day) for day in range(1, 9)]).raise_for_status()
     served.at("2026-03-09T00:40")
     families = list(text_string_to_metric_families(served.client.get("/metrics").text))
     samples = [sample for family in families for sample in family.samples]

@@ -1,5 +1,8 @@
 """`tsbaseline import dbt`."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,6 +11,18 @@ from typer import Argument, Context, Option
 from tsbaseline.cli.options import Config, project_of
 from tsbaseline.cli.terminal import Screen, in_full, remark
 from tsbaseline.cli.views import counted
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """A large manifest makes millions of objects and no garbage, and looking for some takes a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def dbt(
@@ -31,7 +46,7 @@ def dbt(
     config: Config = None,
 ) -> None:
     """Load dbt's runs, graph and relations."""
-    with project_of(context, config) as project:
+    with _without_collections(), project_of(context, config) as project:
         result = project.import_dbt(
             *targets, business_time=business_time, schedule=schedule, kind=kind, namespace=namespace
         )

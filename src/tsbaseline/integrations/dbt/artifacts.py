@@ -1,7 +1,6 @@
 """The fields of `manifest.json` and `run_results.json` that matter here. All others are passed over."""
 
 from datetime import UTC, datetime
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, NotRequired, TypeVar
 
@@ -63,7 +62,7 @@ class Manifest(TypedDict):
     functions: NotRequired[dict[_Name, Node] | None]
 
 
-class _Timing(TypedDict, total=False):
+class Timing(TypedDict, total=False):
     name: str
     started_at: _Time | None
     completed_at: _Time | None
@@ -72,7 +71,7 @@ class _Timing(TypedDict, total=False):
 class Result(TypedDict):
     unique_id: _Name
     status: str
-    timing: NotRequired[list[_Timing] | None]
+    timing: NotRequired[list[Timing] | None]
 
 
 class _ResultsMetadata(TypedDict):
@@ -101,7 +100,7 @@ def read_artifact(file: Path, shape: type[Artifact]) -> Artifact:
             raise InputError(f"{file}: no such file. dbt writes it as it ends, and not after every failure")
         if file.stat().st_size > _MOST_BYTES:
             raise InputError(f"{file}: larger than {_MOST_BYTES >> 30} GiB")
-        artifact: Artifact = _reader(shape).validate_json(file.read_text(encoding="utf-8-sig"))
+        return TypeAdapter(shape).validate_json(file.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}") from None
     except UnicodeDecodeError as error:
@@ -110,9 +109,3 @@ def read_artifact(file: Path, shape: type[Artifact]) -> Artifact:
         first = error.errors(include_input=False)[0]
         place = ".".join(str(part)[:200] for part in first["loc"])
         raise InputError(f"{file}{place and ', ' + place}: {first['msg']}") from None
-    return artifact
-
-
-@cache
-def _reader(shape: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(shape)

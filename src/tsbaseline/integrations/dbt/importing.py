@@ -82,7 +82,8 @@ def _run_by_other_jobs(store: Store, invocation: Invocation) -> set[str]:
         f"""SELECT task FROM {runs} GROUP BY task
         HAVING epoch_us(max(ended_at)) > {start - DAY} OR min(business_time) < max(business_time)"""
     )
-    return {task for task in tasks["task"] if task in invocation.parents and terms.is_task(task)}
+    # Live events report the compiling of an ephemeral model as a run.
+    return {task for task in tasks["task"] if task in invocation.parents and terms.is_task(task)} - invocation.ephemeral
 
 
 def _uses(invocation: Invocation, writers: Set[str], above: Mapping[str, Set[str]], namespace: str) -> Iterator[Use]:

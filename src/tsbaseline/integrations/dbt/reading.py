@@ -9,7 +9,7 @@ import polars as pl
 
 from tsbaseline.errors import InputError
 from tsbaseline.integrations.dbt import terms
-from tsbaseline.integrations.dbt.artifacts import Arguments, Manifest, Node, Result, RunResults, read_artifact
+from tsbaseline.integrations.dbt.artifacts import Arguments, Manifest, Node, Result, RunResults, Timing, read_artifact
 from tsbaseline.integrations.dbt.records import Invocation, Relation
 
 _REAL_COMMANDS = ("build", "run", "seed", "snapshot", "test")
@@ -42,7 +42,8 @@ def read_target(path: Path) -> Invocation:
     done = [result for result in results["results"] if terms.is_task(result["unique_id"])]
     notes = _check_match(file, done, nodes, manifest["metadata"].get("invocation_id") == metadata["invocation_id"])
 
-    done = [result for result in done if not _is_ephemeral(nodes[result["unique_id"]])]
+    ephemeral = {name for name, node in nodes.items() if _is_ephemeral(node)}
+    done = [result for result in done if result["unique_id"] not in ephemeral]
     for status, count in Counter(result["status"] for result in done if result["status"] not in _STATUSES).items():
         notes.append(f"{file}: the status {status[:50]!r} is not known; {count:,} with it count as unfinished.")
     if not done:
@@ -62,6 +63,7 @@ def read_target(path: Path) -> Invocation:
         ended_at=ended_at,
         runs=runs,
         parents={name: (node.get("depends_on") or {}).get("nodes") or [] for name, node in nodes.items()},
+        ephemeral=ephemeral,
         relations={name: relation for name, node in nodes.items() if (relation := _relation(name, node))},
         notes=notes,
     )
@@ -103,7 +105,7 @@ def _is_ephemeral(node: Node) -> bool:
 
 def _run(file: Path, result: Result, last_moment: datetime) -> tuple[str, str, datetime | None, datetime]:
     """Without timing, all that is known is that the outcome stood when dbt ended."""
-    executed = next((timing for timing in result.get("timing") or () if timing.get("name") == "execute"), {})
+    executed = next((timing for timing in result.get("timing") or () if timing.get("name") == "execute"), Timing())
     start, end = executed.get("started_at"), executed.get("completed_at")
     if start and end and end < start:
         raise InputError(f"{file}: {result['unique_id']!r} ends at {end}, before its start at {start}")

@@ -27,6 +27,7 @@ class Invocation:
     ended_at: datetime
     runs: pl.DataFrame
     parents: dict[str, list[str]]
+    ephemeral: set[str]
     relations: dict[str, Relation]
     notes: list[str]
 
