@@ -64,4 +64,4 @@ def test_every_top_level_key_is_documented():
 def test_the_command_line_offers_every_option_of_ingest():
     offered = {parameter.name for parameter in COMMANDS["ingest"].params}
     taken = {name for name, each in inspect.signature(ingest).parameters.items() if each.kind is each.KEYWORD_ONLY}
-    assert taken - offered == {"progress"}
+    assert taken - offered == {"progress", "runs_loader"}

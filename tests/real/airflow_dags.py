@@ -38,8 +38,9 @@ with DAG("shop", schedule="@daily", start_date=datetime(2024, 1, 1, tzinfo=UTC),
 
 with DAG("report", schedule=[ORDERS], default_args={"owner": "finance"}):
 
-    @task
-    def render(part):
-        pass
+    @task(retries=1, retry_delay=timedelta(seconds=1))
+    def render(part, ti=None):
+        if (part, ti.try_number) == (2, 1):
+            raise RuntimeError("one shard's first try fails")
 
     render.expand(part=[1, 2]) >> EmptyOperator(task_id="end")

@@ -22,7 +22,7 @@ def free_port():
 
 
 @contextmanager
-def airflow_site(environment, home, monitor_url):
+def airflow_site(environment, home, monitor_url, token):
     """Yields the site's URL while it starts. Its lineage events go to `monitor_url`."""
     port = free_port()
     url = f"http://127.0.0.1:{port}"
@@ -53,7 +53,9 @@ def airflow_site(environment, home, monitor_url):
         "DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": "200",
         "SCHEDULER__ENABLE_HEALTH_CHECK": "False",
         "USAGE_DATA_COLLECTION__ENABLED": "False",
-        "OPENLINEAGE__TRANSPORT": json.dumps({"type": "http", "url": monitor_url}),
+        "OPENLINEAGE__TRANSPORT": json.dumps(
+            {"type": "http", "url": monitor_url, "auth": {"type": "api_key", "apiKey": token}}
+        ),
         "OPENLINEAGE__EXECUTION_TIMEOUT": "60",
     }
     env = {
@@ -63,6 +65,7 @@ def airflow_site(environment, home, monitor_url):
         "SCARF_ANALYTICS": "false",
         "DO_NOT_TRACK": "1",
         "TSBASELINE_URL": monitor_url,
+        "TSBASELINE_TOKEN": token,
         **{f"AIRFLOW__{name}": value for name, value in options.items()},
     }
     processes = []

@@ -22,6 +22,7 @@ pytestmark = pytest.mark.skipif(
 RUNS = "SELECT task, shard, attempt, status, business_time, run_id, kind FROM task_runs ORDER BY ALL"
 EDGES = "SELECT DISTINCT task, upstream FROM dependencies WHERE upstream NOTNULL ORDER BY ALL"
 TIMES = "SELECT task, shard, attempt, started_at, ended_at FROM task_runs ORDER BY ALL"
+TOKEN = "token-of-this-test"
 # Only so that there are weights before Airflow starts.
 CONFIG = '[baselines.orders]\ntasks = ["shop.extract", "report.render"]\ncommit = "23:59"\npriority = 5\n'
 
@@ -31,7 +32,7 @@ def in_memory():
 
 
 def wait_for(condition, what):
-    deadline = time.monotonic() + 400
+    deadline = time.monotonic() + 240
     while not condition():
         assert time.monotonic() < deadline, f"waited in vain for {what}"
         time.sleep(1)
@@ -41,7 +42,7 @@ def wait_for(condition, what):
 def seen(tmp_path_factory):
     """What each way of reading gave. Airflow has stopped by the time that this returns."""
     folder, seen = tmp_path_factory.mktemp("airflow"), {}
-    (folder / "tsbaseline.toml").write_text(CONFIG)
+    (folder / "tsbaseline.toml").write_text(f'{CONFIG}[server]\ntoken = "{TOKEN}"\n')
 
     def keep(name, project):
         seen[name] = {query: project.sql(query).rows() for query in (RUNS, EDGES, TIMES)}
@@ -57,7 +58,7 @@ def seen(tmp_path_factory):
         live = service.project
         service.settle()
         seen["weights"] = dict(live.sql("SELECT task, weight FROM task_priority").rows())
-        with airflow_site(ENVIRONMENT, folder / "home", place.url) as url:
+        with airflow_site(ENVIRONMENT, folder / "home", place.url, TOKEN) as url:
             done = "FROM task_runs WHERE task IN ('shop', 'report') AND status = 'success'"
             wait_for(lambda: live.sql(done).height == 2, f"both DAGs; the logs are in {folder / 'home'}")
             keep("live", live)
@@ -84,7 +85,8 @@ def test_the_import_has_every_try_shard_and_edge(seen):
         ("report", None, 1, "success"),
         ("report.end", None, 1, "success"),
         ("report.render", "0", 1, "success"),
-        ("report.render", "1", 1, "success"),
+        ("report.render", "1", 1, "failed"),
+        ("report.render", "1", 2, "success"),
         ("shop", None, 1, "success"),
         ("shop.choose", None, 1, "success"),
         ("shop.extract", None, 1, "failed"),
@@ -127,4 +129,6 @@ def test_the_sensor_runs_from_its_first_poke(seen, way):
 def test_weights_reach_task_instances(seen):
     applied, served = dict(seen["applied"]), seen["weights"]
     assert applied["shop.quick"] == 2
-    assert all(applied[task] > served[task] // 2 > 100 for task in ("shop.extract", "report.render"))
+    for task in ("shop.extract", "report.render"):
+        # Slack moves with the clock, within the million that each step of priority is worth.
+        assert applied[task] // 1_000_000 == served[task] // 1_000_000 == 5

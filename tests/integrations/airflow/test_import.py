@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from tests.integrations.airflow.mock import PASSWORD, MockAirflow, at
+from tests.project.conftest import serving
 from tsbaseline import Project
 from tsbaseline.config.loading import settings_from
 from tsbaseline.errors import InputError
@@ -198,9 +199,13 @@ def test_one_sites_credentials_are_not_tried_on_another():
     assert [token and token.get_secret_value() for token in tokens] == ["own", None, "plain"]
 
 
-def test_a_server_that_is_not_airflow(site, project):
+@pytest.mark.parametrize("site", ["2"], indirect=True)
+def test_a_server_that_is_not_airflow_or_too_old(site, project):
     with pytest.raises(AirflowError, match="base URL"):
         project.import_airflow(site.url + "/home")
+    site.meddle = lambda path, query: (200, {"version": "2.5.3"}) if path == "/api/v1/version" else None
+    with pytest.raises(AirflowError, match=r"Airflow 2\.5 cannot"):
+        project.import_airflow(site.url)
 
 
 @pytest.mark.parametrize("polled", [False, True])
@@ -246,3 +251,11 @@ def test_a_mapped_tasks_placeholder_does_not_outlast_its_shards(site, project):
     site.task(run, "extract", "success", at(10, 2), at(10, 3), map_index=0)
     project.import_airflow(site.url)
     assert stored(project, "shard, status") == [("0", "success"), (None, "skipped")]
+
+
+def test_a_running_service_stores_what_the_caller_fetched(site, tmp_path):
+    site.task(site.run("shop", at(10)), "extract", "success", at(10, 1), at(10, 2))
+    (tmp_path / "tsbaseline.toml").touch()
+    with serving(tmp_path) as service:
+        assert Project(tmp_path / "tsbaseline.toml").import_airflow(site.url).changed == 2
+        assert stored(service.project, "task, ended_at") == [("shop.extract", at(10, 2))]

@@ -3,6 +3,7 @@
 No error quotes an answer's body or a header, either of which can repeat the credentials.
 """
 
+import re
 import threading
 from base64 import b64encode
 from contextlib import suppress
@@ -62,7 +63,7 @@ class Client:
         for version in (self.version, 5 - self.version):
             self.version = version
             try:
-                self._send("GET", f"/api/v{version - 1}/version")
+                answer = self._send("GET", f"/api/v{version - 1}/version")
             except AirflowError as error:
                 if error.status == 404:
                     continue
@@ -70,11 +71,13 @@ class Client:
                 if error.status not in (401, 403):
                     raise
                 try:
-                    self.get("/version")
+                    answer = self.get("/version")
                 except AirflowError as guarded:
                     if guarded.status == 404:
                         continue
                     raise
+            if old := re.match(r"(1\.\d+|2\.[0-5])\b", str(answer.get("version"))):
+                raise AirflowError(f"Airflow {old[0]} cannot list what has changed; export its tables, or use 2.6")
             with suppress(ValueError, TypeError):
                 return to_instant(parsedate_to_datetime(self._date))
             return None

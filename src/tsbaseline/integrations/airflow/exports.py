@@ -71,6 +71,9 @@ class _Exports:
             if {"logical_date", "run_after"} <= headers:
                 frame = frame.with_columns(logical_date=_text(frame, "logical_date", "run_after"))
             return frame
+        if "region_index" in headers and "map_index" not in headers:
+            # Its name from 3.4.
+            frame = frame.rename({"region_index": "map_index"})
         is_dated = any(likeness([name, "task"])[0] for name in headers - {"run_id"})
         return frame if is_dated else self._dated(frame, likeness)
 

@@ -60,7 +60,7 @@ def asset_producers(client: Client, graph: Graph, note: Note) -> dict[str, list[
                     for task in asset.get("producing_tasks") or ()
                     if task["dag_id"] != consumer["dag_id"]
                 )
-        producers = {}
+        producers: dict[str, list[str]] = {}
         for dag_id, tasks in graph.tasks.items():
             needed = _needed(client, dag_id, awaited[dag_id], note)
             producers |= {task: [] if graph.upstreams[task] else needed for task in tasks}
