@@ -8,7 +8,7 @@ from tsbaseline.cli.options import Config
 
 
 def exec_(
-    command: Annotated[list[str], Argument(metavar="-- COMMAND...")],
+    command: Annotated[list[str], Argument(metavar="-- COMMAND")],
     task: Annotated[str, Option(metavar="NAME", help="The task that this is a run of.")],
     business_time: Annotated[
         str | None, Option(metavar="TIME", help="Or today, or yesterday [default: from the start and the schedule].")
