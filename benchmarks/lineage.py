@@ -25,7 +25,7 @@ from benchmarks.intake import usage
 from benchmarks.serving import served
 from tsbaseline import Project
 
-DAGS, TASKS, CONNECTIONS = 200, 25, 900
+DAGS, TASKS, CONNECTIONS = 200, 25, 500
 # A task's events from Airflow 3 have about 5,000 bytes, most of them attributes of the DAG and the operator.
 EVENT_BYTES = 5000
 ORIGIN = {"_producer": "benchmarks.lineage", "_schemaURL": "https://openlineage.io/spec/2-0-2/OpenLineage.json"}
@@ -115,14 +115,13 @@ def main() -> None:
             ended = project.sql(
                 "SELECT count(*) FROM task_runs WHERE status = 'success' AND task NOT LIKE '%.end'"
             ).item()
+    size = sum(map(len, events)) // len(events)
     sent = sum(b'"COMPLETE"' in event for event in events)
     times = ", ".join(
         f"{label} {waits[int((len(waits) - 1) * share)] * 1000:.0f} ms"
         for label, share in (("median", 0.5), ("p99", 0.99), ("longest", 1))
     )
-    print(
-        f"{len(events):,} events of {sum(map(len, events)) // len(events):,} bytes: {len(events) / seconds:,.0f} a second"
-    )
+    print(f"{len(events):,} events of {size:,} bytes: {len(events) / seconds:,.0f} a second")
     print(f"answers: {times}; statuses {dict(statuses)}; {ended:,} of {sent:,} endings stored")
     print(f"service: {(cpu - cpu_before) / len(events) * 1000:.2f} ms of CPU an event, {megabytes} MB")
 

@@ -223,7 +223,7 @@ def test_two_sites_with_one_dag_stay_apart():
     heard = Heard(events, lineage={"ignore": "dev"})
     assert (heard.tasks, heard.edges) == ({"d.a", "staging/d.a"}, {"d.a > d.b", "staging/d.a > staging/d.b"})
     assert ["'staging/d'" in note for note in heard.notes] == [True]
-    assert Heard(events, lineage={"prefixes": {"prod": "p.", "dev": ""}}).tasks == {"p.d.a", "d.a"}
+    assert Heard(events, lineage={"prefixes": {"prod": "", "dev": "x."}}).tasks == {"d.a", "staging/d.a", "x.d.a"}
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tsbaseline.integrations.airflow.terms import task_name
@@ -16,21 +16,28 @@ Field = tuple[str, str, str]
 # Task, namespace, dataset, field, "reads" or "writes", and the fields that a written one is made from.
 Use = tuple[str, str, str, str | None, str, tuple[Field, ...]]
 Upstreams = dict[str, set[str]]
+# Each job's uses, after the job and task that they were made from. They are most of the work of a graph.
+KnownUses = dict[JobId, tuple[Job, str, frozenset[Use]]]
 
 
 class Graph(NamedTuple):
     within_dags: Upstreams
     # From sensors, triggers and `jobDependencies`.
     between_jobs: Upstreams
-    uses: dict[str, set[Use]]
+    uses: dict[str, frozenset[Use]]
     # The tasks that are dbt's nodes.
     nodes: set[str]
 
     def since(self, before: "Graph", *, whole: bool) -> "Graph":
         """The entries that differ, or with `whole` all of them. Those that are gone are empty."""
 
-        def news(old: Mapping[str, set[Any]], new: Mapping[str, set[Any]]) -> dict[str, set[Any]]:
-            return {task: new.get(task, set()) for task in {**old, **new} if whole or old.get(task) != new.get(task)}
+        def news(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+            differing = (
+                new
+                if whole
+                else [task for task, now in new.items() if (was := old.get(task)) is not now and was != now]
+            )
+            return {task: new.get(task, frozenset()) for task in (*differing, *old.keys() - new.keys())}
 
         lists = news(before.within_dags, self.within_dags), news(before.between_jobs, self.between_jobs)
         return Graph(*lists, news(before.uses, self.uses), self.nodes)
@@ -40,8 +47,10 @@ def said(job: Job, subject: str) -> Any:
     return job[subject][1] if subject in job else None
 
 
-def graph_of(jobs: Mapping[JobId, Job], naming: Naming) -> Graph:
-    return _Builder(jobs, naming).graph
+def graph_of(jobs: Mapping[JobId, Job], naming: Naming, uses: KnownUses) -> Graph:
+    for forgotten in uses.keys() - jobs.keys():
+        del uses[forgotten]
+    return _Builder(jobs, naming, uses).graph
 
 
 def _job_id(names: str) -> JobId:
@@ -50,8 +59,8 @@ def _job_id(names: str) -> JobId:
 
 
 class _Builder:
-    def __init__(self, jobs: Mapping[JobId, Job], naming: Naming) -> None:
-        self._jobs, self._naming = jobs, naming
+    def __init__(self, jobs: Mapping[JobId, Job], naming: Naming, uses: KnownUses) -> None:
+        self._jobs, self._naming, self._uses = jobs, naming, uses
         # Each DAG's task ids, with their upstreams.
         self._dags: dict[JobId, Upstreams] = defaultdict(dict)
         wirings = {name: json.loads(said(job, "wiring")) for name, job in jobs.items() if "wiring" in job}
@@ -143,14 +152,25 @@ class _Builder:
         if task and said(job, "role") == NODE:
             self.graph.nodes.add(task)
         for subject in job:
-            word, _, names = subject.partition(SEPARATOR)
-            if word == "upstream":
-                self._link(self._last_tasks(_job_id(names)), self._first_tasks(name))
-            elif word == "downstream":
-                self._link(self._last_tasks(name), self._first_tasks(_job_id(names)))
-            elif task and word in ("reads", "writes"):
-                dataset, uses = _job_id(names), self.graph.uses.setdefault(task, set())
-                uses.add((task, *dataset, None, word, ()))
-                for source in ("schema", "lineage") if word == "writes" else ():
-                    for field, inputs in json.loads(said(job, source + SEPARATOR + names) or "{}").items():
-                        uses.add((task, *dataset, field, word, tuple(sorted(set(map(tuple, inputs))))))
+            if subject.startswith("upstream"):
+                self._link(self._last_tasks(_job_id(subject.partition(SEPARATOR)[2])), self._first_tasks(name))
+            elif subject.startswith("downstream"):
+                self._link(self._last_tasks(name), self._first_tasks(_job_id(subject.partition(SEPARATOR)[2])))
+        if task:
+            known = self._uses.get(name)
+            if not known or known[0] is not job or known[1] != task:
+                known = self._uses[name] = job, task, frozenset(_uses_of(task, job))
+            if known[2]:
+                others = self.graph.uses.get(task)
+                self.graph.uses[task] = others | known[2] if others else known[2]
+
+
+def _uses_of(task: str, job: Job) -> Iterator[Use]:
+    for subject in job:
+        word, _, names = subject.partition(SEPARATOR)
+        if word in ("reads", "writes"):
+            dataset = _job_id(names)
+            yield task, *dataset, None, word, ()
+            for source in ("schema", "lineage") if word == "writes" else ():
+                for field, inputs in json.loads(said(job, source + SEPARATOR + names) or "{}").items():
+                    yield task, *dataset, field, word, tuple(sorted(set(map(tuple, inputs))))

@@ -13,7 +13,7 @@ from tsbaseline.config.settings import Settings
 from tsbaseline.integrations.lineage.dag_runs import dag_run_rows
 from tsbaseline.integrations.lineage.events import DAG, LAUNCHER, NODE, OPERATOR, Event
 from tsbaseline.integrations.lineage.facts import Job, JobId, Run, joined_jobs, joined_runs
-from tsbaseline.integrations.lineage.graph import MAX_DEPTH, Graph, graph_of, said
+from tsbaseline.integrations.lineage.graph import MAX_DEPTH, Graph, KnownUses, graph_of, said
 from tsbaseline.integrations.lineage.naming import Naming
 from tsbaseline.integrations.lineage.rows import Row, known_start
 from tsbaseline.schedule.cron import cron_for
@@ -46,6 +46,7 @@ class Reader:
         self._members: dict[Family, set[str]] = defaultdict(set)
         self._graph: Graph | None = None
         self._graph_settings: object = None
+        self._uses: KnownUses = {}
 
     @property
     def heard_at(self) -> Instant:
@@ -54,7 +55,7 @@ class Reader:
 
     def read(self, events: Iterable[Event], settings: Settings) -> News:
         naming, news = Naming(settings.lineage, self.owners), News()
-        graph = self._graph or graph_of(self.jobs, naming)
+        graph = self._graph or graph_of(self.jobs, naming, self._uses)
         is_rewired = is_renamed = self._graph_settings != settings.lineage
         for event in sorted(events, key=lambda event: (event.time, event.job or ("", ""))):
             if event.job is None or event.job[0] in settings.lineage.ignore:
@@ -71,18 +72,18 @@ class Reader:
                     news.runs[run.id] = after
         news.rows = self._differences(news.runs, settings, naming)
         if is_rewired:
-            self._graph, self._graph_settings = graph_of(self.jobs, naming), settings.lineage
+            self._graph, self._graph_settings = graph_of(self.jobs, naming, self._uses), settings.lineage
             news.graph = self._graph.since(graph, whole=is_renamed)
         return news
 
     def _claim(self, name: JobId, job: Job, settings: Settings, news: News) -> None:
         role, namespace = said(job, "role"), name[0]
         claimed = said(job, "dag_id") if role == OPERATOR else name[1] if role in (DAG, LAUNCHER, None) else None
-        if claimed is None or namespace in settings.lineage.prefixes or (role == LAUNCHER and "parent" in job):
+        if claimed is None or settings.lineage.prefixes.get(namespace) or (role == LAUNCHER and "parent" in job):
             return
         if claimed not in self.owners:
             self.owners[claimed] = news.owners[claimed] = namespace
-        elif self.owners[claimed] != namespace:
+        elif self.owners[claimed] != namespace and namespace not in settings.lineage.prefixes:
             note = (
                 f"{claimed!r} is in the namespaces {self.owners[claimed]!r} and {namespace!r}; the second is named "
                 f"{namespace + '/' + claimed!r}. lineage.prefixes chooses otherwise."
