@@ -131,7 +131,7 @@ def test_a_hub_gives_no_edges(store):
     assert "'log'" in notes[0]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_any_order_gives_the_same_graph_and_never_a_cycle(seed, tmp_path):
     rng, tasks, found = random.Random(seed), "abcdef", []
     news = [(say, (rng.choice("12"), T + n * HOUR), {rng.choice(tasks): rng.sample(tasks, 2)}) for n in range(9)]

@@ -20,7 +20,7 @@ from tsbaseline.tracking.producers import STAND_IN
 _MANY_TASKS, _SELDOM = 2_000, 15 * MINUTE
 _COLUMNS = [column for column in TASK_PRIORITY.columns if column != "ts"]
 # Baseline, business time, priority and slack.
-Standing = tuple[str, Instant, int, float | None]
+Standing = tuple[str, Instant, int, int | None]
 
 
 def refresh_priorities(store: Store, until: Instant, *, between_ticks: bool) -> None:
@@ -52,7 +52,7 @@ def _standings(store: Store, until: Instant) -> list[Standing]:
         f"""SELECT baseline, epoch_us(business_time), slack FROM (
             SELECT *, if({is_open}, slack_s, NULL) AS slack FROM {instances} LEFT JOIN (
                 SELECT baseline, business_time, arg_max(status, ts) AS status,
-                    arg_max_null(if(finished_at IS NULL, floor(slack_s / 60) * 60, NULL), ts) AS slack_s
+                    arg_max_null(if(finished_at IS NULL, floor(slack_s / 60)::BIGINT * 60, NULL), ts) AS slack_s
                 FROM {said} GROUP BY ALL
             ) USING (baseline, business_time)
         )
