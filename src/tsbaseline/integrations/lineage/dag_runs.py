@@ -115,10 +115,11 @@ class _Tasks:
         shape = self._shape
         if not (shape.silent or shape.branches or self._states):
             return
-        passed = _reached(self.rows, shape.upstreams)
+        passed = _reached(self.rows, shape.upstreams) if shape.silent else set()
         not_taken = self._arms_not_taken()
         for task in {**shape.upstreams, **self._states}:
-            if task not in self.rows and (row := self._unheard(task, task in passed, not_taken)):
+            is_knowable = task in shape.silent or task in not_taken or task in self._states
+            if is_knowable and task not in self.rows and (row := self._unheard(task, task in passed, not_taken)):
                 self.rows[task] = [row]
 
     def _unheard(self, task: str, is_passed: bool, not_taken: set[str]) -> Row | None:

@@ -51,7 +51,7 @@ def read_event(event: Any) -> Event:
     said = _about_job(event, facets, time, {"role": role, **details})
     if event.get("run") is None:
         return Event(time, job, None, said)
-    run_id, word = _required(event, "run", "runId"), (text(event.get("eventType")) or "").upper()
+    run_id, word = _required(event, "run", "runId"), _word(event.get("eventType"))
     if role in (STATEMENT, STREAM):
         return Event(time, job, None, said)
     outcome = _OUTCOMES.get(word)
@@ -76,6 +76,10 @@ def read_event(event: Any) -> Event:
     return Event(time, job, run, said)
 
 
+def _word(value: Any) -> str:
+    return (text(value) or "").upper()
+
+
 def _owner(event: Mapping[str, Any]) -> str | None:
     """Airflow's default owner names nobody, and it masks that as *** where it is also a password."""
     names = (text(each.get("name")) for each in parts(part(event, "job", "facets", "ownership").get("owners")))
@@ -96,8 +100,8 @@ def _refusal(field: str, value: Any, wanted: str) -> InputError:
 def _role(event: Mapping[str, Any]) -> str | None:
     """None for any other batch job."""
     facet, facets = part(event, "job", "facets", "jobType"), part(event, "run", "facets")
-    job_type, tool = str(facet.get("jobType")).upper(), str(facet.get("integration")).upper()
-    if str(facet.get("processingType")).upper() in ("STREAMING", "SERVICE"):
+    job_type, tool = _word(facet.get("jobType")), _word(facet.get("integration"))
+    if _word(facet.get("processingType")) in ("STREAMING", "SERVICE"):
         return STREAM
     if job_type in ("QUERY", "SQL", "SQL_JOB", "RDD_JOB"):
         return STATEMENT
@@ -192,7 +196,7 @@ def _note_dataset(said: _Said, direction: str, dataset: Mapping[str, Any], hour:
         for_all = _input_fields(lineage.get("dataset"))[: _MOST_FIELDS // 50]
         for name in filter(text, part(lineage, "fields")):
             own = _input_fields(part(lineage, "fields", name).get("inputFields"))
-            fields[name] = own and own + for_all
+            fields[name.strip()] = own and own + for_all
     # Spark names a table by its files, and other tools by the name in its catalogue.
     for names in filter(None, map(_names, (dataset, *parts(part(facets, "symlinks").get("identifiers"))))):
         said[direction + SEPARATOR + names] = hour, ""

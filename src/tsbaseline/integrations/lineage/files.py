@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -34,9 +35,9 @@ _UNREADABLE = (OSError, EOFError, UnicodeError, zlib.error)
 def ingest_rows_or_events(
     store: Store, settings: Settings, sources: Any, now: Instant, *, into: str, progress: Progress, **options: Any
 ) -> IngestResult:
-    """As `ingest`. Events that are loaded into a table of the user's are rows like any others."""
+    """As `ingest`. With a `mapping`, or for a table of the user's, events are rows like any others."""
     with ExitStack() as cleanup:
-        if into.lower() == TASK_RUNS.name:
+        if into.lower() == TASK_RUNS.name and not options.get("mapping"):
             sources = open_sources(sources, options_for(settings, encoding=options.get("encoding")), cleanup)
             found = [_holds_events(source) for source in sources]
             if found and all(found):
@@ -100,7 +101,9 @@ def _documents(source: Source, progress: Progress) -> Iterator[tuple[str, Any]]:
                 if line.strip():
                     yield f"line {number}", line
                 if number % 5000 == 0:
-                    progress(f"Reading {source.name}", number, 0)
+                    progress(
+                        f"Reading {source.name}", os.lseek(text.fileno(), 0, os.SEEK_CUR), source.path.stat().st_size
+                    )
             return
         document = json.load(text)
     listed = document.get("events", [document]) if isinstance(document, dict) else document

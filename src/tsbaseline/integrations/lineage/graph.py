@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tsbaseline.integrations.airflow.terms import task_name
@@ -53,6 +54,9 @@ def graph_of(jobs: Mapping[JobId, Job], naming: Naming, uses: KnownUses) -> Grap
     return _Builder(jobs, naming, uses).graph
 
 
+_parsed = lru_cache(1 << 16)(json.loads)
+
+
 def _job_id(names: str) -> JobId:
     namespace, _, name = names.partition(SEPARATOR)
     return namespace, name
@@ -63,20 +67,19 @@ class _Builder:
         self._jobs, self._naming, self._uses = jobs, naming, uses
         # Each DAG's task ids, with their upstreams.
         self._dags: dict[JobId, Upstreams] = defaultdict(dict)
-        wirings = {name: json.loads(said(job, "wiring")) for name, job in jobs.items() if "wiring" in job}
+        wirings = {name: _parsed(said(job, "wiring")) for name, job in jobs.items() if "wiring" in job}
         wirings = {name: wiring for name, wiring in wirings.items() if {"dag_id", "node"} <= jobs[name].keys()}
         self._read_dags(wirings)
-        self._operators = {
-            (dag[0], task_name(dag[1], task_id)): self._operator(dag, task_id)
-            for dag, tasks in self._dags.items()
-            for task_id in tasks
-        }
+        self._operators: dict[JobId, str] = {}
         self.graph = Graph({}, {}, {}, set())
         for dag, tasks in self._dags.items():
+            dag_name = naming(*dag)
             for task_id, upstreams in tasks.items():
-                self.graph.within_dags[self._operator(dag, task_id)] = {self._operator(dag, up) for up in upstreams}
+                task = self._operators[dag[0], task_name(dag[1], task_id)] = task_name(dag_name, task_id)
+                self.graph.within_dags[task] = {task_name(dag_name, upstream) for upstream in upstreams}
         for name, wiring in wirings.items():
-            self._link_dags(name, wiring)
+            if "dag" in wiring or "triggers" in wiring:
+                self._link_dags(name, wiring)
         for name, job in jobs.items():
             self._read_links(name, job)
 
@@ -102,10 +105,10 @@ class _Builder:
     def _task(self, name: JobId) -> str | None:
         """The task that does a job's work: its own, or that of the job which contains it."""
         for _ in range(MAX_DEPTH):
-            job = self._jobs.get(name, {})
-            role, parent = said(job, "role"), said(job, "parent")
             if name in self._operators:
                 return self._operators[name]
+            job = self._jobs.get(name, {})
+            role, parent = said(job, "role"), said(job, "parent")
             # An operator that its DAG does not list has been taken out of it.
             if role in (STREAM, OPERATOR) or (role == STATEMENT and not parent):
                 return None
@@ -151,10 +154,10 @@ class _Builder:
         task = self._task(name)
         if task and said(job, "role") == NODE:
             self.graph.nodes.add(task)
-        for subject in job:
+        for subject in [subject for subject in job if subject.startswith(("upstream", "downstream"))]:
             if subject.startswith("upstream"):
                 self._link(self._last_tasks(_job_id(subject.partition(SEPARATOR)[2])), self._first_tasks(name))
-            elif subject.startswith("downstream"):
+            else:
                 self._link(self._last_tasks(name), self._first_tasks(_job_id(subject.partition(SEPARATOR)[2])))
         if task:
             known = self._uses.get(name)

@@ -21,6 +21,7 @@ from tsbaseline.schedule.instants import Instant, at_clock_time, wall_time, zone
 
 # The runs whose rows are worked out together: an Airflow namespace, DAG and run id, or any other run's id alone.
 Family = tuple[str, ...]
+_RECENT_FAMILIES = 2000
 
 
 @dataclass
@@ -47,6 +48,9 @@ class Reader:
         self._graph: Graph | None = None
         self._graph_settings: object = None
         self._uses: KnownUses = {}
+        # The rows of the families that have changed lately, which are the likeliest to change next.
+        self._recent: dict[Family, dict[object, Row]] = {}
+        self._recent_settings: Settings | None = None
 
     @property
     def heard_at(self) -> Instant:
@@ -90,8 +94,13 @@ class Reader:
             )
             news.notes += [note] * (note not in news.notes)
 
-    def put(self, runs: Mapping[str, Run | None]) -> dict[str, Run | None]:
-        """Replace or forget runs, and return what they were."""
+    def put(self, runs: Mapping[str, Run | None]) -> None:
+        """Recall runs, or with None forget them."""
+        self._recent.clear()
+        self._put(runs)
+
+    def _put(self, runs: Mapping[str, Run | None]) -> dict[str, Run | None]:
+        """Returns what they were."""
         before = {}
         for run_id, run in runs.items():
             before[run_id] = old = self.runs.pop(run_id, None)
@@ -121,16 +130,23 @@ class Reader:
         def families() -> set[Family]:
             return {self.family(self.runs[run_id]) for run_id in touched if run_id in self.runs}
 
-        def rows() -> dict[object, Row]:
-            return {row.key: row for family in changed for row in self._rows(family, settings, naming)}
+        def rows(family: Family) -> dict[object, Row]:
+            return {row.key: row for row in self._rows(family, settings, naming)}
 
+        if settings is not self._recent_settings or len(self._recent) > _RECENT_FAMILIES:
+            self._recent, self._recent_settings = {}, settings
         first = families()
-        old = self.put(runs)
+        old = self._put(runs)
         changed = sorted(first | families())
-        self.put(old)
-        before = rows()
-        self.put(runs)
-        after = rows()
+        if unknown := [family for family in changed if family not in self._recent]:
+            self._put(old)
+            self._recent |= {family: rows(family) for family in unknown}
+            self._put(runs)
+        before, after = dict[object, Row](), dict[object, Row]()
+        for family in changed:
+            before |= self._recent[family]
+            self._recent[family] = rows(family)
+            after |= self._recent[family]
         pairs = ((before.get(key), after.get(key)) for key in before | after)
         return [pair for pair in pairs if pair[0] != pair[1]]
 
