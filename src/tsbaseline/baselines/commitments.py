@@ -39,11 +39,11 @@ class Suggestion:
     @property
     def toml(self) -> str:
         lines = [*(f"# {comment}" for comment in self.comments), f"[baselines.{self.name}]"]
-        lines += [f"tasks = [{_quoted(self.task)}]", *(f"{key} = {_quoted(text)}" for key, text in self.keys.items())]
+        lines += [f"tasks = [{quoted(self.task)}]", *(f"{key} = {quoted(text)}" for key, text in self.keys.items())]
         return "\n".join(lines) + "\n"
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     escaped = json.dumps(text, ensure_ascii=False)
     return '"' + "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in escaped[1:-1]) + '"'
 

@@ -27,6 +27,9 @@ _PERIODS_SAMPLED = 12
 _KEPT_WHOLE = {
     tables.DEPENDENCIES.name: "an edge holds until it is replaced, however old it is",
     tables.CONFIG_HISTORY.name: "each change is found by comparing with the last, however old that is",
+    **dict.fromkeys(
+        (tables.DATASETS.name, tables.EDGE_SOURCES.name, tables.TASK_PRIORITY.name), "it holds how things stand now"
+    ),
     tables.SILENCES.name: "a silence holds until it ends, however old it is",
     tables.ANALYSIS_STATUS.name: "an analysis's last row holds, however old it is",
 } | {view: f"it is a view of {table}" for view, table in tables.VIEWS.items()}

@@ -14,7 +14,7 @@ from typing import Any
 from tsbaseline.errors import InputError, StoreError
 from tsbaseline.progress import Progress
 from tsbaseline.store.migrations import FORMAT_MARK
-from tsbaseline.store.protocol import DEFINITION
+from tsbaseline.store.protocol import DEFINITION, Table
 from tsbaseline.store.slices import Rows, Slice
 from tsbaseline.store.sqltext import identifier
 from tsbaseline.store.store import Store
@@ -102,20 +102,19 @@ def _copy_rows(source: Store, target: Store, progress: Progress) -> None:
             if done >= mark["done"]:
                 progress(f"Copying {rows.table.name}", done, total)
                 with target.atomic():
-                    _copy_slice(source, target, rows, part, done - first)
+                    copy_slice(source, target, rows, part, done - first, target.tables[rows.table.name])
                     target.set_marks({COPY_MARK: mark | {"done": done + part.rows}})
             done += part.rows
     progress("Copying", total, total)
 
 
-def _copy_slice(source: Store, target: Store, rows: Rows, part: Slice, after: int) -> None:
+def copy_slice(source: Store, target: Store, rows: Rows, part: Slice, after: int, table: Table) -> None:
     columns = {identifier(name): kind for name, kind in rows.columns.items()}
     out = ", ".join(name if kind in _PLAIN else f"{name}::VARCHAR AS {name}" for name, kind in columns.items())
     back = ", ".join(f"CAST({name} AS {kind}) AS {name}" for name, kind in columns.items())
     with rows.read(part) as relation:
         frame = source.frame(f"SELECT {out} FROM {relation}")
     with target.lent(frame) as lent:
-        table = target.tables[rows.table.name]
         target.backend.restore(table, f"(SELECT {back} FROM {lent})", removed=rows.removed, after=after)
 
 

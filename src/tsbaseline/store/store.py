@@ -26,7 +26,7 @@ from tsbaseline.store.protocol import (
     Table,
 )
 from tsbaseline.store.sqltext import identifier, identifiers, same
-from tsbaseline.store.tables import BUILT_IN
+from tsbaseline.store.tables import BUILT_IN, VIEWS
 
 if TYPE_CHECKING:
     import polars as pl
@@ -71,11 +71,20 @@ class Store(Attaching):
             bring_up_to_date(backend)
             self._load()
             with self.atomic():
+                self._make_room()
                 for table in BUILT_IN:
                     self.define(table)
         except BaseException:
             backend.close()
             raise
+
+    def _make_room(self) -> None:
+        ours = dict.fromkeys(VIEWS, "tsbaseline") | {table.name: table.owner for table in BUILT_IN}
+        for table in list(self.tables.values()):
+            if ours.get(table.name.lower(), table.owner) != table.owner:
+                from tsbaseline.store.making_room import move_aside
+
+                move_aside(self, table)
 
     def _load(self) -> None:
         self._marks = self.backend.read_marks()
