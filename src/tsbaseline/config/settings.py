@@ -19,6 +19,7 @@ from tsbaseline.config.elements import Element, Hierarchy
 from tsbaseline.config.fields import Names, Offset, PositiveSpan, Section, Span, Text, ZoneName
 from tsbaseline.config.folders import Folder
 from tsbaseline.config.lineage import Lineage
+from tsbaseline.config.pipelines import Name, Pipeline, distinct_names
 from tsbaseline.config.reports import Report
 from tsbaseline.config.server import Server
 from tsbaseline.config.worker import Selection, Worker
@@ -88,6 +89,7 @@ class Settings(BaseSettings):
     lineage: Lineage = Lineage()
     airflow: dict[str, Airflow] = Field(default_factory=dict)
     folders: dict[str, Folder] = Field(default_factory=dict)
+    pipelines: Annotated[dict[Name, Pipeline], AfterValidator(distinct_names)] = Field(default_factory=dict)
 
     _file: Path | None = PrivateAttr(default=None)
 

@@ -1,0 +1,1 @@
+"""Pipelines: sources, steps and sinks that are joined in the configuration."""

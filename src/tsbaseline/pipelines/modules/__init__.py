@@ -1,0 +1,1 @@
+"""The built-in modules. Each is imported only when a pipeline uses it."""
