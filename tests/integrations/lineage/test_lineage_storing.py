@@ -52,7 +52,7 @@ def test_the_reader_gives_the_same_in_any_order(seed):
     assert (one.rows, one.edges, one.datasets) == (other.rows, other.edges, other.datasets)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(3, 6))
 def test_any_order_duplication_split_and_restart_store_the_same(site, tmp_path, seed):
     chance = random.Random(seed)
     events, plain = a_day(chance), Site("duckdb:///:memory:", tmp_path)

@@ -29,8 +29,8 @@ def store_events(
         runs, notes = store_rows(store, settings, news.rows, now, live)
         edges = 0
         if graph := news.graph:
-            # Never earlier than last time, or the lists would be ignored as old.
-            at = min(now, memory.reader.heard_at + HOUR)
+            # Never earlier than last time, even if the clock is set back, or the lists would be ignored as old.
+            at = min(max(now, memory.written_at), memory.reader.heard_at + HOUR)
             for source, lists in (("airflow", graph.within_dags), ("dependencies", graph.between_jobs)):
                 edges += update_edges(store, settings, f"lineage:{source}", lists, at, notes.append)
             uses = [use for uses in graph.uses.values() for use in uses]
