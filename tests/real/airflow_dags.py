@@ -8,8 +8,8 @@ from airflow.sdk import DAG, Asset, PokeReturnValue, task
 ORDERS = Asset(name="orders", uri="file://localhost/warehouse/orders")
 
 with DAG("shop", schedule="@daily", start_date=datetime(2024, 1, 1, tzinfo=UTC), default_args={"owner": "sales"}):
-
-    @task.sensor(mode="reschedule", poke_interval=1)
+    # Airflow fails a sensor that comes due again before its last poke's process has gone.
+    @task.sensor(mode="reschedule", poke_interval=15)
     def wait(task_reschedule_count=0):
         return PokeReturnValue(is_done=task_reschedule_count > 0)
 

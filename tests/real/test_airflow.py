@@ -59,8 +59,10 @@ def seen(tmp_path_factory):
         service.settle()
         seen["weights"] = dict(live.sql("SELECT task, weight FROM task_priority").rows())
         with airflow_site(ENVIRONMENT, folder / "home", place.url, TOKEN) as url:
+            failed = "FROM task_runs WHERE (task, status) IN (('shop', 'failed'), ('report', 'failed'))"
             done = "FROM task_runs WHERE task IN ('shop', 'report') AND status = 'success'"
-            wait_for(lambda: live.sql(done).height == 2, f"both DAGs; the logs are in {folder / 'home'}")
+            wait_for(lambda: live.sql(done).height == 2 or live.sql(failed).height, f"both DAGs in {folder}")
+            assert live.sql(failed).is_empty(), f"a DAG failed; the logs are in {folder / 'home'}"
             keep("live", live)
             imported.import_airflow(url)
             keep("imported", imported)
@@ -122,8 +124,8 @@ def test_exported_tables_give_the_same_runs(seen):
 @pytest.mark.parametrize("way", ["live", "imported", "both"])
 def test_the_sensor_runs_from_its_first_poke(seen, way):
     started, ended = next(run[3:] for run in seen[way][TIMES] if run[0] == "shop.wait")
-    # Its pokes are a second apart, and Airflow's own start is that of the last.
-    assert ended - started > timedelta(seconds=1)
+    # Its pokes are 15 seconds apart, and Airflow's own start is that of the last.
+    assert ended - started > timedelta(seconds=14)
 
 
 def test_weights_reach_task_instances(seen):
