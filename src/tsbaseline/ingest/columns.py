@@ -31,7 +31,7 @@ POLARS_TYPES: dict[str, pl.DataType] = {
 _NUMBER = r"^[+\-\x{2212}(]?[\d.,][\d.,\x{ff0e}'\x{2019}\seE+-]*\)?$"
 _MOMENT = r"(?i)^(?:[0-9]{4}[-/][0-9]{1,2}[-/][0-9]|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}(?:$|[ t,]))"
 # Columns that have held no value yet. They are text until one comes.
-_UNTYPED_MARK = "ingest:untyped:"
+UNTYPED_MARK = "ingest:untyped:"
 
 
 def _type_for(seen: set[str]) -> str | None:
@@ -55,7 +55,7 @@ class ColumnTypes:
         self._table = table
         self._text = {folded(name) for name in text}
         self._free = free
-        self._untyped = set(store.mark(_UNTYPED_MARK + table) or ()) if table in store.tables else set()
+        self._untyped = set(store.mark(UNTYPED_MARK + table) or ()) if table in store.tables else set()
         columns = store.tables[table].columns if table in store.tables else {}
         self._stored = {name: kind for name, kind in columns.items() if name not in self._untyped}
         self._seen: dict[str, set[str]] = {}
@@ -156,7 +156,7 @@ class ColumnTypes:
             note(f"New columns in {table.name}: {', '.join(added[:12])}{', ...' if added[12:] else '.'}")
         table = self._store.define(replace(table, columns=self.widened(table)))
         untyped = sorted(column for column in {*self._untyped, *kinds} if not kinds.get(column))
-        self._store.set_marks({_UNTYPED_MARK + table.name: untyped or None})
+        self._store.set_marks({UNTYPED_MARK + table.name: untyped or None})
         return table
 
 

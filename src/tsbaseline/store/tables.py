@@ -290,6 +290,38 @@ SILENCES = Table(
     owner="alerts",
 )
 
+# `process` is a host and a process id: several can run one pipeline. Their counts start when they start it.
+PIPELINE_STATUS = Table(
+    "pipeline_status",
+    {
+        "ts": TIME,
+        "pipeline": TEXT,
+        "process": TEXT,
+        "state": TEXT,
+        "rows_read": "BIGINT",
+        "rows_per_s": "DOUBLE",
+        "lag": "BIGINT",
+        "dead_letters": "BIGINT",
+        "error": TEXT,
+    },
+    key=("pipeline", "process"),
+    owner="pipelines",
+)
+
+DEAD_LETTERS = Table(
+    "dead_letters",
+    {"ts": TIME, "pipeline": TEXT, "source": TEXT, "origin": TEXT, "reason": TEXT, "message": TEXT},
+    owner="pipelines",
+)
+
+# A row whenever the columns that a node gives change. `columns` is a JSON object, and NULL once the node is gone.
+STREAM_SCHEMAS = Table(
+    "stream_schemas",
+    {"ts": TIME, "pipeline": TEXT, "node": TEXT, "revision": "BIGINT", "columns": TEXT, "change": TEXT},
+    key=("pipeline", "node", "revision"),
+    owner="pipelines",
+)
+
 BUILT_IN = [
     TASK_RUNS,
     DEPENDENCIES,
@@ -309,6 +341,9 @@ BUILT_IN = [
     DELIVERIES,
     ACKNOWLEDGEMENTS,
     SILENCES,
+    PIPELINE_STATUS,
+    DEAD_LETTERS,
+    STREAM_SCHEMAS,
 ]
 
 # Each view is `sql/views/NAME.sql`, over the one table named here.

@@ -1,0 +1,86 @@
+"""Make a typed frame fit its table, and set aside the rows that cannot. Nothing is guessed."""
+
+from dataclasses import replace
+from time import time_ns
+
+import polars as pl
+
+from tsbaseline.config.settings import Settings
+from tsbaseline.errors import InputError
+from tsbaseline.ingest.columns import POLARS_TYPES, UNTYPED_MARK
+from tsbaseline.ingest.series import series_table
+from tsbaseline.pipelines.api import Reject
+from tsbaseline.pipelines.decoding import conform
+from tsbaseline.pipelines.schemas import word_for
+from tsbaseline.schedule.instants import DAY, HOUR, Instant, to_datetime
+from tsbaseline.store import Store, Table
+from tsbaseline.store.tables import TIME
+
+_WIDENINGS = {("BIGINT", "DOUBLE"), ("DATE", TIME)}
+# What Python's datetime can hold in any zone: the engine would fail on a row beyond it.
+_FIRST_TIME, _LAST_TIME = -62135510400_000000, 253402128000_000000
+
+
+def set_aside(rows: pl.DataFrame, reasons: list[str], node: str) -> list[Reject]:
+    messages = rows.with_columns(pl.selectors.datetime().pipe(_readable)).write_ndjson().split("\n")
+    return [Reject(message, reason, f"node {node}") for message, reason in zip(messages, reasons, strict=False)]
+
+
+def _readable(times: pl.Expr) -> pl.Expr:
+    """Polars panics on writing a time that no calendar has."""
+    micros = times.cast(pl.Int64)
+    is_sane = micros.is_between(_FIRST_TIME, _LAST_TIME)
+    text = pl.when(is_sane).then(times).dt.to_string("iso:strict")
+    return pl.when(is_sane).then(text).otherwise(micros.cast(pl.String)).name.keep()
+
+
+def fitted(
+    store: Store, settings: Settings, node: str, name: str, rows: pl.DataFrame, rejects: list[Reject]
+) -> tuple[Table, pl.DataFrame]:
+    """The table, with any columns that it lacked, and the rows that it can take."""
+    table = series_table(store, settings, name)
+    spelled = {column.lower(): column for column in (*(table.key or ()), *table.columns)}
+    rows = rows.rename(lambda column: spelled.get(column.lower(), column))
+    if lacking := [column for column in table.identity if column not in rows.columns]:
+        raise InputError(f"node {node}: table {name} needs a column {lacking[0]!r}")
+    table = _extended(store, table, rows)
+    if any(POLARS_TYPES.get(table.columns[column]) != kind for column, kind in rows.schema.items()):
+        schema = {column: word_for(table.columns[column]) for column in rows.columns}
+        given, (rows, reasons) = rows, conform(rows, schema, settings.timezone)
+        rejects += set_aside(given[list(reasons)], list(reasons.values()), node) if reasons else []
+    return table, with_usable_times(store, node, table.time, rows, rejects)
+
+
+def with_usable_times(store: Store, node: str, time: str, rows: pl.DataFrame, rejects: list[Reject]) -> pl.DataFrame:
+    first, last = _times_kept(store)
+    is_usable = rows[time].cast(pl.Int64).is_between(first, last).fill_null(False)
+    if is_usable.all():
+        return rows
+    bad = rows.filter(~is_usable)
+    beyond = f"column {time!r}: the store takes times from {to_datetime(first).date()} to {to_datetime(last).date()}"
+    reasons = [f"column {time!r} has no time" if is_null else beyond for is_null in bad[time].is_null()]
+    rejects += set_aside(bad, reasons, node)
+    return rows.filter(is_usable)
+
+
+def _times_kept(store: Store) -> tuple[Instant, Instant]:
+    if store.server is None:
+        return _FIRST_TIME, _LAST_TIME
+    from tsbaseline.store.tdengine.dialect import END_OF_TIME
+
+    # The server goes by the real clock, whatever ours says.
+    return max(time_ns() // 1000 - store.server.keeps + DAY + HOUR, _FIRST_TIME), END_OF_TIME - 1
+
+
+def _extended(store: Store, table: Table, rows: pl.DataFrame) -> Table:
+    untyped = set(store.mark(UNTYPED_MARK + table.name) or ()) if table.name in store.tables else set()
+    kinds = {kind: name for name, kind in POLARS_TYPES.items()}
+    changed = {
+        column: kinds[kind]
+        for column, kind in rows.schema.items()
+        if column not in table.columns or column in untyped or (table.columns[column], kinds[kind]) in _WIDENINGS
+    }
+    table = store.define(replace(table, columns={**table.columns, **changed}))
+    if untyped & changed.keys():
+        store.set_marks({UNTYPED_MARK + table.name: sorted(untyped - changed.keys()) or None})
+    return table

@@ -1,0 +1,171 @@
+"""One reader of one segment. The next batch is read while this one is written, so at most two are held."""
+
+import json
+import logging
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tsbaseline.errors import StoreError
+from tsbaseline.pipelines.api import Batch, Reader, Sink
+from tsbaseline.pipelines.compiled import Segment
+from tsbaseline.pipelines.running import claims
+from tsbaseline.pipelines.running.destination import Destination
+from tsbaseline.pipelines.running.parcels import Parcel
+
+log = logging.getLogger(__name__)
+
+_WAIT_S = 0.2
+_LAG_EVERY_S = 1.0
+_ASK_AGAIN_S = 2.0
+# A reader of a shared source knows its lag once it has its share, and it may never get one.
+_JOINING_S = 15.0
+
+
+@dataclass
+class Tally:
+    """One reader's counts, which outlast its restarts. `held_by` names the process that reads the source instead."""
+
+    rows_read: int = 0
+    dead_letters: int = 0
+    lag: int | None = None
+    held_by: str | None = None
+    error: str | None = None
+
+
+class _Overtaken(Exception):
+    """Another reader has stored what this one was about to, or has taken over the source."""
+
+
+def run_segment(
+    segment: Segment,
+    destination: Destination,
+    stopping: threading.Event,
+    *,
+    index: int = 0,
+    until_idle: bool = False,
+    tally: Tally | None = None,
+) -> Tally:
+    """Until `stopping` is set, or with `until_idle` until the source has nothing more. Any failure is raised."""
+    tally, holder = tally or Tally(), None if segment.module.parallel else claims.new_holder()
+    name = f"{segment.context.pipeline}.{segment.name}"
+    with closing(segment), ExitStack() as cleanup:
+        if holder:
+            cleanup.callback(_release, destination, name, holder)
+        while not stopping.is_set():
+            tally.held_by = destination.claim(name, holder) if holder else None
+            if tally.held_by is None:
+                try:
+                    _Session(segment, destination, tally, holder).run(stopping, index, until_idle)
+                    break
+                except _Overtaken:
+                    log.info("pipelines.%s: another reader was ahead, so it goes on from the stored position.", name)
+                    continue
+            tally.error = tally.lag = None
+            if until_idle:
+                break
+            stopping.wait(_ASK_AGAIN_S)
+    return tally
+
+
+def _release(destination: Destination, name: str, holder: claims.Holder) -> None:
+    # It lapses by itself.
+    with suppress(StoreError):
+        destination.release(name, holder)
+
+
+def deliver(segment: Segment, batch: Batch, destination: Destination, follows: dict[str, Any]) -> int | None:
+    """Sends come first, so that a crash repeats them and loses none."""
+    routed, writes = segment.route(batch.rows), []
+    for node, rows in routed.deliveries:
+        assert isinstance(node.module, Sink)
+        if node.module.table is None:
+            node.module.send(rows)
+        else:
+            writes.append((node.name, node.module.table, rows))
+    rejects = [(message, reason, origin) for message, reason, origin in (*batch.rejects, *routed.rejects)]
+    if not (writes or rejects or batch.positions):
+        return 0
+    pipeline = segment.context.pipeline
+    return destination.commit(Parcel(pipeline, segment.name, writes, rejects, _as_stored(batch), follows))
+
+
+def _as_stored(batch: Batch) -> dict[str, Any]:
+    positions: dict[str, Any] = json.loads(json.dumps(dict(batch.positions)))
+    return positions
+
+
+class _Session:
+    """From opening the source to closing it."""
+
+    def __init__(self, segment: Segment, destination: Destination, tally: Tally, holder: claims.Holder | None) -> None:
+        self._segment, self._destination, self._tally, self._holder = segment, destination, tally, holder
+        # Where each part will stand once the batch under way is stored.
+        self._known: dict[str, Any] = {}
+        self._under_way: tuple[Batch, Future[int | None]] | None = None
+        self._claimed_at = self._heard_at = time.monotonic()
+        self._measured_at = self._heard_at - _LAG_EVERY_S
+
+    def run(self, stopping: threading.Event, index: int, until_idle: bool) -> None:
+        segment, destination = self._segment, self._destination
+        context = replace(segment.context, clock=destination.clock, index=index, reading=destination.reading)
+        with (
+            closing(segment.module.open(context, self._position)) as reader,
+            ThreadPoolExecutor(1, f"{threading.current_thread().name} writer") as writer,
+        ):
+            while not stopping.is_set():
+                try:
+                    batch = reader.read(_WAIT_S)
+                finally:
+                    self._finish(reader)
+                self._renew_claim()
+                if batch is not None:
+                    follows = {part: self._known[part] for part in batch.positions if part in self._known}
+                    self._known |= _as_stored(batch)
+                    self._under_way = batch, writer.submit(deliver, segment, batch, destination, follows)
+                if self._is_idle(reader, batch) and until_idle:
+                    break
+            self._finish(reader)
+
+    def _position(self, part: str) -> Any:
+        """It waits for the batch under way. A reader that is giving up a part can call it for that alone."""
+        if self._under_way:
+            wait([self._under_way[1]])
+        self._known[part] = self._destination.position(self._segment.context.pipeline, self._segment.name, part)
+        return json.loads(json.dumps(self._known[part]))
+
+    def _finish(self, reader: Reader) -> None:
+        if self._under_way is None:
+            return
+        (batch, outcome), self._under_way = self._under_way, None
+        if (dead := outcome.result()) is None:
+            raise _Overtaken
+        self._tally.rows_read += batch.rows.height + len(batch.rejects)
+        self._tally.dead_letters += dead
+        self._tally.error = None
+        reader.acknowledge(batch)
+
+    def _renew_claim(self) -> None:
+        if self._holder and time.monotonic() - self._claimed_at >= claims.RENEW_S:
+            self._claimed_at = time.monotonic()
+            if self._destination.claim(f"{self._segment.context.pipeline}.{self._segment.name}", self._holder):
+                raise _Overtaken
+
+    def _is_idle(self, reader: Reader, batch: Batch | None) -> bool:
+        """Also keeps the lag up to date. A source that never pauses is idle once it is twice found without lag."""
+        now, before = time.monotonic(), self._tally.lag
+        if batch is not None:
+            self._heard_at = now
+            if now - self._measured_at < _LAG_EVERY_S:
+                return False
+        lag = self._tally.lag = reader.lag()
+        self._measured_at = now
+        if batch is not None:
+            return lag == before == 0
+        if now - self._heard_at >= _JOINING_S:
+            self._tally.error = None
+            return not lag
+        return lag == 0 or (lag is None and not self._segment.module.parallel)
