@@ -93,3 +93,14 @@ def test_an_extension_cannot_shorten_or_undo_an_outcome(usual):
     usual.advance("10:05")
     with pytest.raises(InputError, match="its outcome stands"):
         extended(usual, "10:05", by="3h")
+
+
+def test_a_withdrawn_run_no_longer_counts(usual):
+    live = engine.Live()
+    usual.run("load", "05:00", "06:01")
+    usual.run("publish", "06:01", "06:02")
+    live_steps(usual, live, "06:01", "06:01:30", "06:02:10")
+    assert usual.current("finished_at") == "06:02"
+    usual.store.remove("task_runs", where=f"epoch_us(ended_at) = {usual.instant('06:02')}")
+    live_steps(usual, live, "06:02:20")
+    assert usual.current("finished_at blocking_task") == (None, "publish")

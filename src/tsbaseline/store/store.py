@@ -258,7 +258,13 @@ class Store(Attaching):
     def remove(self, name: str, *ranges: Range, where: str = "true") -> int:
         self.refuse_external(name)
         with self.atomic(), self._counted(f"FROM {self.scan(name, *ranges)} WHERE {where}") as retired:
+            if retired.rows:
+                self.memo["removal", name] = self.last_seq(name) + 1
             return self._apply(self.tables[name], None, retired, ranges)
+
+    def last_removal(self, name: str) -> int | None:
+        """The last write with which this open store removed rows outright."""
+        return self.memo.get(("removal", name))
 
     def _upsert(self, table: Table, new: _Scratch, ranges: list[Range], replacing: str | None) -> int:
         matches = same(table.identity, "stored", "new")

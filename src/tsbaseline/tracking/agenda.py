@@ -16,15 +16,13 @@ from tsbaseline.baselines.instances import Assignment, Definition, Instance, ins
 from tsbaseline.config.settings import Settings
 from tsbaseline.schedule.instants import DAY, NEVER, Instant
 from tsbaseline.store import Range, Store
-from tsbaseline.store.protocol import REMOVED_SEQ, SEQ
-from tsbaseline.store.tables import BASELINE_INSTANCES, TASK_RUNS
+from tsbaseline.store.tables import BASELINE_INSTANCES
 from tsbaseline.tracking.extensions import extended
 from tsbaseline.tracking.graphs import Graphs
 from tsbaseline.tracking.memory import Memory
 from tsbaseline.tracking.records import finished_by, read_instances
-from tsbaseline.tracking.runs import FIRST_VISIBLE, LAST_VISIBLE, RUN_TIMES, business_time_in
+from tsbaseline.tracking.sightings import Sightings
 
-_RUN_COLUMNS = ["task", "business_time", "business_date", "kind", *RUN_TIMES]
 Key = tuple[str, Instant]
 # A monthly upstream's run is needed for this long after its business time.
 _LONGEST_CADENCE = 32 * DAY
@@ -53,9 +51,9 @@ class Agenda:
         self.definitions = (memory and memory.definitions) or {
             name: Definition.of(name, each, settings.timezone) for name, each in settings.baselines.items()
         }
-        self._unseen = Range(SEQ, progress.get("seq", 0) + 1)
+        self.sightings = Sightings(store, progress, until)
         if memory and memory.layouts:
-            memory.forget_from(self._changed_from())
+            memory.forget_from(self.sightings.changed_from())
         graphs = memory and memory.graphs
         self.is_quiet = bool(graphs and memory and until < memory.quiet_until)
         self._stored = [] if not known or self.is_quiet else self._unclosed()
@@ -180,7 +178,7 @@ class Agenda:
         scope = graph.with_upstreams(graph.numbers_of(definition.settings.tasks))
         # A task with a schedule of its own feeds the pipeline but does not start it.
         scope[graph.numbers_of(name for name, task in self._settings.tasks.items() if task.schedule)] = False
-        runs = self._runs(zone, self._scan()) if is_new else self._new_runs(zone)
+        runs = self.sightings.every(graph, zone) if is_new else self._new_runs(zone)
         seen = runs.filter(scope[runs["number"].to_numpy()], ~pl.col("backfill"))
         seen = seen.filter(pl.col("business_time") >= self.first[definition.name])
         seen = seen.group_by("business_time").agg(pl.col("seen_at").min())
@@ -204,7 +202,7 @@ class Agenda:
         if only_news and self._new_runs(key[0]).is_empty():
             return NEVER
         if key not in self._earliest:
-            runs = self._new_runs(key[0]) if only_news else self._runs(key[0], self._scan(), per_task=True)
+            runs = self._new_runs(key[0]) if only_news else self.sightings.every(self._graph, key[0], per_task=True)
             runs = runs.filter(~pl.col("backfill"))
             earliest = smallest_per_group(ints(runs["business_time"]), ints(runs["number"]), len(self._graph))
             self._earliest[key] = -self._graph.largest_upstream(-earliest)
@@ -246,61 +244,10 @@ class Agenda:
         finished = finished_by(self._store, later, self._since)
         yield from (instance for instance in later if instance.key not in finished)
 
-    def _scan(self, *ranges: Range) -> str:
-        """Replaced versions too: a run was first seen before its end or its clearing was recorded."""
-        scans = (self._store.scan(TASK_RUNS.name, *ranges, columns=_RUN_COLUMNS, removed=old) for old in (False, True))
-        return f"({' UNION ALL '.join(scans)})"
-
     def _new_runs(self, zone: ZoneInfo) -> pl.DataFrame:
         if zone not in self._news:
             # From the last tick on: a run that reopens an instance is evaluated at the tick after it.
             tick = self._settings.tick.about
             recent = self._since + 1 if self.is_quiet else self._since // tick * tick + 1
-            scans = [self._scan(self._unseen)]
-            if self._progress.get("visible_until", NEVER) >= recent:
-                scans += [self._scan(Range(time, recent, self._until + 1)) for time in [*RUN_TIMES, "business_time"]]
-            self._news[zone] = self._runs(zone, f"({' UNION ALL '.join(scans)})")
+            self._news[zone] = self.sightings.new(self._graph, zone, recent)
         return self._news[zone]
-
-    def _runs(self, zone: ZoneInfo, rows: str, *, per_task: bool = False) -> pl.DataFrame:
-        """Business times and when each was first seen, for the tasks of the graph."""
-        business_time = business_time_in(zone)
-        found = self._store.frame(
-            f"""SELECT task, kind = 'backfill' AS backfill, min({FIRST_VISIBLE}) AS seen_at,
-                {f"min({business_time})" if per_task else business_time} AS due
-            FROM {rows} WHERE {FIRST_VISIBLE} <= {self._until} GROUP BY ALL"""
-        )
-        if found.is_empty():
-            return found.select("backfill", "seen_at", business_time="due", number="due")
-        numbers = self._graph.numbers_or_absent(found["task"].to_list())
-        return found.with_columns(number=numbers).filter(numbers >= 0).rename({"due": "business_time"})
-
-    def visible_until(self) -> Instant:
-        """When the last stored fact becomes visible. Past it, only new writes can bring news."""
-        return int(max(self._written[1] or -NEVER, self._progress.get("visible_until", -NEVER)))
-
-    def _changed_from(self) -> Instant:
-        """The earliest time whose view of the runs the new writes alter."""
-        first, _, all_stamped = self._written
-        if first is None:
-            return NEVER
-        if not all_stamped:
-            # Without `recorded_at`, a version takes the place of the one before for all time.
-            replaced = Range(REMOVED_SEQ, self._unseen.start)
-            rows = self._store.scan(TASK_RUNS.name, replaced, columns=_RUN_COLUMNS, removed=True)
-            first = min(first, self._store.value(f"SELECT min({FIRST_VISIBLE}) FROM {rows}") or NEVER)
-        return int(first)
-
-    def next_visible(self) -> Instant:
-        """When the next stored fact that is dated after this step becomes visible."""
-        if self.visible_until() <= self._until:
-            return NEVER
-        later = (f"SELECT {time} AS time FROM {self._scan(Range(time, self._until + 1))}" for time in RUN_TIMES)
-        return int(self._store.value(f"SELECT epoch_us(min(time)) FROM ({' UNION ALL '.join(later)})") or NEVER)
-
-    @cached_property
-    def _written(self) -> tuple[Any, ...]:
-        return self._store.row(
-            f"""SELECT min({FIRST_VISIBLE}), max(greatest({LAST_VISIBLE}, epoch_us(business_time))),
-                bool_and(recorded_at IS NOT NULL) FROM {self._scan(self._unseen)}"""
-        )

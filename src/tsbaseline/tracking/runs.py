@@ -106,7 +106,11 @@ def _versions(
 ) -> pl.DataFrame:
     with store.lent(numbered(graph, chosen)) as tasks:
         versions = _versions_query(store, zone, start, end)
-        return store.frame(f"SELECT v.* REPLACE (number AS task) FROM ({versions}) v JOIN {tasks} USING (task)")
+        found = store.frame(f"SELECT v.* REPLACE (number AS task) FROM ({versions}) v JOIN {tasks} USING (task)")
+    if found["current"].all():
+        return found
+    # A run that was withdrawn has no current version, and its last one would otherwise hold for ever.
+    return found.filter(pl.col("current").any().over("task", "stored_time", "run_id", "shard", "attempt"))
 
 
 def _versions_query(store: Store, zone: ZoneInfo, start: Instant, end: Instant, *ranges: Range) -> str:

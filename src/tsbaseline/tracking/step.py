@@ -52,7 +52,7 @@ def _advance_lane(lane: Lane, until: Instant, progress: Progress, memory: Memory
     seq = store.last_seq(TASK_RUNS.name)
     if memory:
         producers = [each.tasks for each in settings.baselines.values() if each.datasets]
-        seqs = store.last_seq(DEPENDENCIES.name), store.last_seq(EXTENSIONS.name)
+        seqs = store.last_seq(DEPENDENCIES.name), store.last_seq(EXTENSIONS.name), store.last_removal(TASK_RUNS.name)
         memory.keep_if_valid(since, (len(known), *seqs, producers))
         if until < memory.wake_at and seq == mark.get("seq") and since <= until:
             return 0
@@ -81,7 +81,7 @@ def _advance_lane(lane: Lane, until: Instant, progress: Progress, memory: Memory
     if memory and not edited and not recomputing:
         memory.layouts = planner.kept(unused_too=agenda.is_quiet)
         memory.quiet_until = min(quiet_until, memory.quiet_until) if agenda.is_quiet else quiet_until
-        memory.until, memory.wake_at = until, min(memory.quiet_until, agenda.next_visible())
+        memory.until, memory.wake_at = until, min(memory.quiet_until, agenda.sightings.next_visible())
         memory.definitions, memory.graphs = agenda.definitions, agenda.graphs
     return rows
 
@@ -100,7 +100,7 @@ def _save(
             name: {"settings": each.text, "first": agenda.first[name]} for name, each in agenda.definitions.items()
         }
         removed = {name: {"removed_at": since} | state | {"settings": None} for name, state in known.items()}
-        reach = {"until": until, "reached": max(until, reached), "visible_until": agenda.visible_until()}
+        reach = {"until": until, "reached": max(until, reached), "visible_until": agenda.sightings.visible_until()}
         lane.save(removed | states, reach | {"seq": seq})
 
 

@@ -41,7 +41,6 @@ def test_task_instances_take_dates_and_kinds_from_dag_runs(store_url, files, cal
     ]
 
 
-@pytest.mark.xfail(strict=True, reason="baselines still read a run that was removed without a successor")
 def test_a_corrected_run_no_longer_counts_for_the_day_that_was_guessed(store_url, files):
     project = Project({"store": {"url": store_url}, "baselines": {"b": {"tasks": ["d.t"], "commit": "33:00"}}})
     loaded(project, files, [[1], [0]])
