@@ -52,7 +52,7 @@ def test_every_route_wants_a_token_with_its_scope(api):
     assert len(routes) > 20
     for method, path in (route for route in routes if route[1] != "/healthz"):
         scope = "read" if method == "get" or path.endswith("/sql") else "ingest" if "/tables/" in path else "admin"
-        scope = "ingest" if "/ping" in path else scope
+        scope = "ingest" if "/ping" in path or "/lineage" in path else scope
         assert api.client.request(method, path, headers=bearer("wrong")).status_code == 401, path
         for token, has in (("secret-i", "ingest"), ("secret-r", "read")):
             refused = api.client.request(method, path, headers=bearer(token)).status_code == 403
