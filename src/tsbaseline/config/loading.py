@@ -84,8 +84,15 @@ def _describe(fault: ErrorDetails, overridden: Mapping[KeyPath, str], file: str)
     # A variable is at fault for its own key, and for a key that only its name brought in.
     shared = len(path) if fault["type"] in ("extra_forbidden", "string_type") else None
     origin = next((name for keys, name in overridden.items() if path[: len(keys)] == keys[:shared]), file)
+    secret = path[0] in ("channels", "pipelines") or (path[0] == "server" and not _SECRET_KEYS.isdisjoint(path))
+    return f"{origin}: {'.'.join(map(str, path))}: {problem_of(fault, Settings, secret=secret)}"
+
+
+def problem_of(fault: ErrorDetails, model: type[BaseModel], *, secret: bool) -> str:
+    """What is wrong with a key of `model`. With `secret`, its value is not shown."""
+    path = fault["loc"]
     if fault["type"] == "extra_forbidden":
-        problem = "unknown key" + did_you_mean(str(path[-1]), _keys_at(Settings, path[:-1]))
+        problem = "unknown key" + did_you_mean(str(path[-1]), _keys_at(model, path[:-1]))
     elif fault["type"] == "missing":
         problem = "this key is required"
     elif fault["type"] == "union_tag_not_found":
@@ -99,16 +106,15 @@ def _describe(fault: ErrorDetails, overridden: Mapping[KeyPath, str], file: str)
         problem = f"{given!r} is not one of {expected}{did_you_mean(given, expected.split(chr(39))[1::2])}"
     elif fault["type"] in ("model_type", "dict_type", "model_attributes_type"):
         problem = "expected a table of keys"
-    elif path[0] == "store" and path[-1] in ("url", "password"):
+    elif path[:1] == ("store",) and path[-1] in ("url", "password"):
         problem = "expected text in quotes"
-    elif path[0] == "channels" or (path[0] == "server" and _SECRET_KEYS.intersection(path)):
-        # What was given may be a secret, so it is not shown.
+    elif secret:
         problem = fault["msg"].replace("Input should", "should")
     elif fault["type"] == "tuple_type":
         problem = f"expected a list, not {fault['input']!r}"
     else:
         problem = f"{fault['msg'].replace('Input should', 'should')}, not {fault['input']!r}"
-    return f"{origin}: {'.'.join(map(str, path))}: {problem}"
+    return problem
 
 
 def _keys_at(model: type[BaseModel], path: KeyPath) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, ConfigDict, Field
 
 from tsbaseline.config.fields import Names, Section, Text
-from tsbaseline.errors import did_you_mean
+from tsbaseline.errors import ConfigError, did_you_mean
 
 MOST_NODES = 500
 MOST_COLUMNS = 1000
@@ -22,6 +22,18 @@ _OTHER_WORDS = {
     "bool": "boolean",
     "timestamptz": "timestamp",
 }
+
+
+class NodeError(ConfigError):
+    """A pipeline cannot be built. `node` and `key` say where, as far as one node or key is at fault."""
+
+    def __init__(self, problem: str, pipeline: str, node: str | None = None, key: str | None = None) -> None:
+        super().__init__(problem, pipeline, node, key)
+        self.problem, self.pipeline, self.node, self.key = problem, pipeline, node, key
+
+    def __str__(self) -> str:
+        path = ["pipelines", self.pipeline, self.node and f"nodes.{self.node}", self.key]
+        return f"{'.'.join(filter(None, path))}: {self.problem}"
 
 
 def _name(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, PrivateAttr, SecretStr, model_validator
@@ -28,6 +28,9 @@ from tsbaseline.schedule.calendars import Calendar
 from tsbaseline.schedule.cron import cron_for
 from tsbaseline.schedule.durations import Duration
 from tsbaseline.schedule.instants import HOUR, MINUTE, SECOND
+
+if TYPE_CHECKING:
+    from tsbaseline.config.pipeline_analyses import Generated
 
 
 def _tick(tick: Duration) -> Duration:
@@ -92,6 +95,7 @@ class Settings(BaseSettings):
     pipelines: Annotated[dict[Name, Pipeline], AfterValidator(distinct_names)] = Field(default_factory=dict)
 
     _file: Path | None = PrivateAttr(default=None)
+    _generated: "dict[str, Generated]" = PrivateAttr(default_factory=dict)
 
     @classmethod
     def settings_customise_sources(cls, settings_cls: Any, init_settings: Any, *_: Any, **__: Any) -> tuple[Any, ...]:
@@ -150,6 +154,24 @@ class Settings(BaseSettings):
                         sections[name] = sections[name].model_copy(update={key: days})
         return self
 
+    @model_validator(mode="after")
+    def _with_generated_analyses(self) -> Self:
+        if self.pipelines:
+            from tsbaseline.config.pipeline_analyses import generate
+
+            inputs = [name for name, table in self.tables.items() if table.model_fields_set != {"retention"}]
+            for name, pipeline in self.pipelines.items():
+                self._generated.update(generate(name, pipeline, inputs))
+            for name, generated in self._generated.items():
+                if self.analyses.setdefault(name, generated.analysis) != generated.analysis:
+                    raise ValueError(f"analyses.{name}: a pipeline's node has this name; choose another")
+        return self
+
+    @property
+    def generated(self) -> "dict[str, Generated]":
+        """Those among `analyses` that stand for nodes of pipelines."""
+        return self._generated
+
     def notify_lists(self) -> dict[str, tuple[str, ...]]:
         """The `notify` keys outside `[alerts]`, with the channels that they name."""
         lists = {
@@ -158,7 +180,11 @@ class Settings(BaseSettings):
             for name, section in getattr(self, kind).items()
         }
         lists |= {
-            f"analyses.{name}.event.notify": each.event.notify for name, each in self.analyses.items() if each.event
+            f"pipelines.{name.replace('.', '.nodes.')}.notify"
+            if name in self._generated
+            else f"analyses.{name}.event.notify": each.event.notify
+            for name, each in self.analyses.items()
+            if each.event
         }
         return {key: names for key, names in lists.items() if names}
 

@@ -11,7 +11,8 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel
 
 from tsbaseline.config.fields import Section
-from tsbaseline.errors import ConfigError, TsbaselineError, did_you_mean
+from tsbaseline.config.pipelines import NodeError as NodeError
+from tsbaseline.errors import TsbaselineError, did_you_mean
 from tsbaseline.schedule.instants import Instant
 
 if TYPE_CHECKING:
@@ -23,18 +24,6 @@ if TYPE_CHECKING:
 Schema = Mapping[str, str]
 # Reads the stored position of a part afresh; None if it has none.
 Positions = Callable[[str], Any]
-
-
-class NodeError(ConfigError):
-    """A pipeline cannot be built. `node` and `key` say where, as far as one node or key is at fault."""
-
-    def __init__(self, problem: str, pipeline: str, node: str | None = None, key: str | None = None) -> None:
-        super().__init__(problem, pipeline, node, key)
-        self.problem, self.pipeline, self.node, self.key = problem, pipeline, node, key
-
-    def __str__(self) -> str:
-        path = ["pipelines", self.pipeline, self.node and f"nodes.{self.node}", self.key]
-        return f"{'.'.join(filter(None, path))}: {self.problem}"
 
 
 class RowError(TsbaselineError):
@@ -102,7 +91,7 @@ class Reader(ABC):
         """Let go of connections and files."""
 
 
-class Module(ABC):  # noqa: B024
+class Module(ABC):
     """The first line of a module's docstring describes it to users, and so do the descriptions of its settings.
 
     A ConfigError or ValueError raised while a pipeline is built is reported with the node's name.
@@ -148,6 +137,10 @@ class Sink(Module):
     """Either names a `table` for its rows, or sends them."""
 
     table: str | None = None
+
+    def rows(self, frame: "pl.DataFrame") -> "pl.DataFrame":
+        """What is to be stored or sent of a frame. Raise RowError if a row is at fault."""
+        return frame
 
     def check(self, input: Schema) -> None:
         """Refuse columns that it cannot take. Called before `send`, and must not reach the network."""

@@ -1,6 +1,6 @@
 """A pipeline that has been checked: its graph, and the segments that run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -67,17 +67,19 @@ class Segment:
         """Run the steps. Nothing is stored or sent."""
         import polars as pl
 
-        given, routed = {self.name: rows}, Routed([], [])
+        given, routed = {self.name: rows} if rows.height else {}, Routed([], [])
         for node in self.nodes:
-            arriving = [given[name] for name in self.feeds[node.name] if name in given and given[name].height]
+            arriving = [given[name] for name in self.feeds[node.name] if name in given]
             if not arriving:
                 continue
             frame = pl.concat([widened(each, node.input or {}) for each in arriving])
-            if isinstance(node.module, Step):
-                if parts := _applied(node.module, frame, routed.rejects):
-                    given[node.name] = pl.concat(parts)
-            else:
-                routed.deliveries.append((node, frame))
+            module = node.module
+            assert isinstance(module, Step | Sink)
+            parts = _applied(module.apply if isinstance(module, Step) else module.rows, node, frame, routed.rejects)
+            if any(part.height for part in parts):
+                given[node.name] = pl.concat(parts)
+                if isinstance(module, Sink):
+                    routed.deliveries.append((node, given[node.name]))
         return routed
 
     def close(self) -> None:
@@ -85,16 +87,18 @@ class Segment:
             node.module.close()
 
 
-def _applied(step: Step, frame: "pl.DataFrame", rejects: list[Reject]) -> "list[pl.DataFrame]":
+def _applied(
+    apply: "Callable[[pl.DataFrame], pl.DataFrame]", node: Node, frame: "pl.DataFrame", rejects: list[Reject]
+) -> "list[pl.DataFrame]":
     """Halves a frame until the rows at fault stand alone."""
     try:
-        return [step.apply(frame)]
+        return [apply(frame)]
     except RowError as error:
         if frame.height == 1:
-            rejects.append(Reject(frame.write_ndjson().strip(), str(error), f"node {step.context.node}"))
+            rejects.append(Reject(frame.write_ndjson().strip(), str(error), f"node {node.name}"))
             return []
     half = frame.height // 2
-    return _applied(step, frame.head(half), rejects) + _applied(step, frame.slice(half), rejects)
+    return _applied(apply, node, frame.head(half), rejects) + _applied(apply, node, frame.slice(half), rejects)
 
 
 @dataclass(frozen=True)

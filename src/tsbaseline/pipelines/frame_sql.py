@@ -1,0 +1,69 @@
+"""A user's SQL over one frame, in a DuckDB of its own that can reach no file, network or table."""
+
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+import duckdb
+
+from tsbaseline.analyses.relations import no_rows
+from tsbaseline.analyses.statements import Statement
+from tsbaseline.pipelines.api import RowError, Schema
+from tsbaseline.pipelines.schemas import sql_columns
+from tsbaseline.store.workspace import open_workspace
+
+if TYPE_CHECKING:
+    import polars as pl
+
+INPUT = "input"
+
+
+class _Stream:
+    """Has DuckDB read a frame as it is, without converting its text."""
+
+    def __init__(self, frame: "pl.DataFrame") -> None:
+        self.__arrow_c_schema__ = frame.schema.__arrow_c_schema__
+        self.__arrow_c_stream__ = frame.__arrow_c_stream__
+
+
+class FrameSql:
+    """Connects when it is first used, and again after `close`."""
+
+    def __init__(self, zone: ZoneInfo) -> None:
+        self._zone = zone
+        self._connection: duckdb.DuckDBPyConnection | None = None
+
+    @property
+    def db(self) -> duckdb.DuckDBPyConnection:
+        if self._connection is None:
+            self._connection = open_workspace(
+                None, timezone=self._zone.key, read_only=False, memory_limit=None, spill="", threads=1
+            )
+        return self._connection
+
+    def bind(self, statement: Statement, query: str, schema: Schema) -> dict[str, str]:
+        """The columns and SQL types of `query`, which holds `statement`."""
+        return statement.bind(self.db, f"WITH {INPUT} AS {no_rows(sql_columns(schema))} {query}", schema)
+
+    def names(self, query: str, schema: Schema) -> list[str]:
+        """The columns of a query that binds, as it names them."""
+        self.db.execute(f"CREATE TEMP VIEW {INPUT} AS {no_rows(sql_columns(schema))}")
+        try:
+            return self.db.sql(query).columns
+        finally:
+            self.db.execute(f"DROP VIEW {INPUT}")
+
+    def run(self, query: str, frame: "pl.DataFrame") -> "pl.DataFrame":
+        import polars as pl
+
+        self.db.register(INPUT, _Stream(frame))
+        try:
+            return pl.DataFrame(self.db.sql(query).to_arrow_table())
+        except (duckdb.DataError, duckdb.InvalidInputException) as error:
+            raise RowError(" ".join(str(error).split("\n\nLINE ")[0].split())) from None
+        finally:
+            self.db.unregister(INPUT)
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None

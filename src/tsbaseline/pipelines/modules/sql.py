@@ -1,0 +1,77 @@
+"""The `sql` step."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from tsbaseline.analyses.statements import Statement, enclosed, parse_query
+from tsbaseline.config.fields import Section, Text
+from tsbaseline.errors import QueryError
+from tsbaseline.pipelines.api import Schema, Step
+from tsbaseline.pipelines.frame_sql import INPUT, FrameSql
+from tsbaseline.pipelines.row_queries import refuse_other_than_rows
+from tsbaseline.pipelines.schemas import SQL_TYPES, widened, word_for
+from tsbaseline.store.sqltext import identifier
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_MOST_CHARACTERS = 100_000
+_STEP_WORDS = {
+    "an analysis reads stored tables": f"a step reads {INPUT}",
+    "an analysis": "a step",
+    "use _wend": "use a time of the row",
+}
+
+
+class Sql(Step):
+    """Filters and reshapes rows with a SELECT over `input`."""
+
+    class Settings(Section):
+        sql: Annotated[
+            Text, Field(max_length=_MOST_CHARACTERS, description="A SELECT over input that treats each row by itself")
+        ]
+
+    _runner: FrameSql | None = None
+
+    def schema(self, input: Schema) -> Schema:
+        self._runner = FrameSql(self.context.zone)
+        try:
+            statement = parse_query(self.settings.sql, "")
+            for table, position in statement.tables.items():
+                if table != INPUT:
+                    raise statement.mistake(f"there is no table {table!r}; a step reads only {INPUT}", position)
+            refuse_other_than_rows(statement)
+            returned = self._runner.bind(statement, f"FROM {enclosed(statement.text)}", input)
+            _refuse_twins(statement, self._runner, input)
+        except QueryError as error:
+            problem = str(error).lstrip(",: ")
+            for theirs, ours in _STEP_WORDS.items():
+                problem = problem.replace(theirs, ours)
+            raise self.context.mistake("sql", problem) from None
+        self._output = {name: word_for(kind) for name, kind in returned.items()}
+        values = (_carried(name, kind) for name, kind in returned.items())
+        self._query = f"SELECT {', '.join(values)} FROM {enclosed(statement.text)}"
+        return self._output
+
+    def apply(self, frame: "pl.DataFrame") -> "pl.DataFrame":
+        assert self._runner
+        return widened(self._runner.run(self._query, frame), self._output)
+
+    def close(self) -> None:
+        if self._runner:
+            self._runner.close()
+
+
+def _carried(name: str, kind: str) -> str:
+    column, wanted = identifier(name), SQL_TYPES[word_for(kind)]
+    return column if kind == wanted else f"CAST({column} AS {wanted}) AS {column}"
+
+
+def _refuse_twins(statement: Statement, runner: FrameSql, input: Schema) -> None:
+    """Inside the step's own query, DuckDB would quietly rename the second."""
+    seen = set()
+    for name in runner.names(statement.text, input):
+        if name.lower() in seen:
+            raise statement.mistake(f"two columns are called {name!r}; rename one, or use * REPLACE (... AS {name})")
+        seen.add(name.lower())
