@@ -15,6 +15,7 @@ from tsbaseline.analyses.messages import json_sql
 from tsbaseline.analyses.relations import leading, matching, written_since
 from tsbaseline.schedule.instants import NEVER, Instant
 from tsbaseline.store import Range, Store
+from tsbaseline.store.retention import whole_from
 from tsbaseline.store.sqltext import identifier, literal, timestamp
 from tsbaseline.store.tables import ANALYSIS_EVENT, ESCALATION_EVENT, EVENTS, TEXT, TIME
 
@@ -44,7 +45,7 @@ def update_events(store: Store, rule: BoundRule, table: str, seq: int | None, al
         results = f"""(SELECT result.*, _part, _partition FROM {rows} result JOIN {changed} changed
             ON {matching(rule.partition, "result", "changed")} AND result.window_end >= _from)"""
         with (
-            store.scratch(_known_events(store, rule, changed, everything=seq is None)) as known,
+            store.scratch(_known_events(store, rule, changed, table, everything=seq is None)) as known,
             store.scratch(_episodes(rule, results, known)) as episodes,
             store.scratch(_begun(rule, results, episodes)) as begun,
         ):
@@ -77,12 +78,17 @@ def _changed_partitions(store: Store, rule: BoundRule, table: str, seq: int | No
         GROUP BY ALL HAVING _from IS NOT NULL)"""
 
 
-def _known_events(store: Store, rule: BoundRule, changed: str, *, everything: bool) -> str:
+def _known_events(store: Store, rule: BoundRule, changed: str, table: str, *, everything: bool) -> str:
     """The stored events that may change. One that is `_carried` began before the change, so only its end can."""
     stored = f"""(FROM {store.scan(EVENTS.name, columns=list(EVENTS.columns))}
         WHERE {events_of(rule.definition.name)}) stored"""
     if everything:
-        return f"SELECT *, NULL::BIGINT AS _part, false AS _carried FROM {stored}"
+        if (whole := whole_from(store, table)) == -NEVER:
+            return f"SELECT *, NULL::BIGINT AS _part, false AS _carried FROM {stored}"
+        # The results that raised older events are past their retention, which does not make those events untrue.
+        return f"""SELECT stored.*, _part, stored.ts < {timestamp(whole)} AND _part IS NOT NULL AS _carried
+            FROM {stored} LEFT JOIN {changed} USING (_partition)
+            WHERE stored.recovered_at IS NULL OR stored.recovered_at >= {timestamp(whole)}"""
     return f"""SELECT stored.*, _part, stored.ts < _from AS _carried FROM {stored} JOIN {changed} USING (_partition)
         WHERE stored.recovered_at IS NULL OR stored.recovered_at >= _from"""
 

@@ -1,5 +1,6 @@
 """Keep an analysis's events up with its results, and decide when they are history and so not to be sent."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 
 from tsbaseline.analyses.bookmarks import PREFIX as BOOKMARKS
@@ -41,7 +42,10 @@ def advance_events(
     store: Store, definition: Definition, rule: EventRule, lineage: str, until: Instant, *, filling: bool
 ) -> bool:
     """Returns whether this filled in history, which `filling` asks for. `lineage` changes when the results could."""
-    mark = _Mark(**store.mark(EVENTS_MARK + definition.name) or {})
+    stored = store.mark(EVENTS_MARK + definition.name)
+    mark = _Mark(**stored or {})
+    # A pipeline's first rows can be stored before the first step. What holds in them is news all the same.
+    starts_live = stored is None and definition.name in definition.settings.generated
     meaning = digest(lineage, rule.when, rule.clear)
     wording = digest(rule.message, rule.severity, rule.ack, definition.options.name)
     filling = filling or meaning != mark.meaning
@@ -51,7 +55,7 @@ def advance_events(
     anew = (meaning, wording) != (mark.meaning, mark.wording) or store.dropped_seq(judged.output) > mark.seq
     if bookmark and (anew or seq != mark.seq):
         replayed = -NEVER if mark.replay_until is None else mark.replay_until
-        alerting = Alerting(until, NEVER if filling else replayed, history_until)
+        alerting = Alerting(until, NEVER if filling and not starts_live else replayed, history_until)
         with guarded(store, definition):
             bound = BoundRule.of(store, definition, rule, store.tables[judged.output].columns, bookmark.partition)
             update_events(store, bound, judged.output, None if anew else mark.seq, alerting)
@@ -70,9 +74,9 @@ def retire_events(store: Store, still_raising: set[str], until: Instant) -> None
             store.set_marks({EVENTS_MARK + name: None})
 
 
-def silence_events(store: Store) -> None:
+def silence_events(store: Store, unstarted: Iterable[str] = ()) -> None:
     """Have the next step send nothing, nor any later one for the time that has been computed already."""
-    for name, mark in _marks(store).items():
+    for name, mark in (dict.fromkeys(unstarted, _Mark()) | _marks(store)).items():
         reached = (store.mark(BOOKMARKS + name) or {}).get("until", -NEVER)
         replay_until = reached if mark.replay_until is None else max(reached, mark.replay_until)
         replace(mark, meaning="", replay_until=replay_until).save(store, name)

@@ -139,7 +139,7 @@ def rewind_analyses(store: Store, settings: Settings, start: Instant) -> None:
     retries.forget(store)
     store = _share(store, settings)
     with store.atomic():
-        events.silence_events(store)
+        events.silence_events(store, settings.owned("analyses").among(list(settings.generated)))
         _redo_from(store, start)
 
 
@@ -179,7 +179,8 @@ def check_analyses(store: Store, settings: Settings) -> list[str]:
                     BoundRule.of(store, definition, rule, query.columns, query.trigger.source.partition)
         except Exception as error:
             problems[definition.name] = _own_fault(error)
-    return [f"analysis {name}: {problem}" for name, problem in problems.items()]
+    # Building a pipeline checks those of its nodes, against the columns that they are going to get.
+    return [f"analysis {name}: {problem}" for name, problem in problems.items() if name not in settings.generated]
 
 
 def _parse_conditions(definition: Definition) -> None:

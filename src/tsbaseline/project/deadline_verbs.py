@@ -63,6 +63,10 @@ class DeadlineVerbs(Verbs):
             misspelt, unseen = unseen_cutoff_tasks(store, settings)
             problems = review.problems + conflicts(settings) + misspelt + check_analyses(store, settings)
             problems += check_reports(store, settings, now) + retention_problems(store, settings, now)
+            if settings.pipelines:
+                from tsbaseline.pipelines.builder import check_pipelines
+
+                problems += check_pipelines(store, settings)
             notes = review.notes + unseen + day_rule_notes(settings) + retention_notes(store, settings)
         return CheckResult(problems, notes, review.deadlines, review.recent_runs, cutoff_deadlines(settings, now))
 

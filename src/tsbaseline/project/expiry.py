@@ -214,6 +214,10 @@ def _cutoffs(store: Store, settings: Settings, at: Instant) -> dict[str, Instant
             # In steps, so that a run each minute does not delete each minute.
             step = HOUR if retention.about >= DAY else MINUTE
             cutoffs[name] = (-retention).after(at, settings.zone) // step * step
+    if settings.generated:
+        from tsbaseline.project.working_rows import working_cutoffs
+
+        cutoffs |= working_cutoffs(store, settings, at, lambda options: _window_length(options, settings, at))
     return cutoffs
 
 

@@ -26,7 +26,7 @@ SETTLED_S = 0.5
 # Half a file can be valid, and removing an analysis drops its results.
 SETTLED_TO_REMOVE_S = 5
 _NEED_RESTART = ("store", "timezone", "worker.name", "server.host", "server.port")
-_DEFINITIONS = ("baselines", "analyses", "cutoffs", "reports", "channels", "tables")
+_DEFINITIONS = ("baselines", "analyses", "cutoffs", "reports", "channels", "tables", "pipelines")
 
 _Section = TypeVar("_Section", bound=BaseModel)
 Stamp = tuple[int, ...] | None
@@ -118,6 +118,10 @@ def _checked(store: Store, settings: Settings, now: Instant) -> list[str]:
         from tsbaseline.reports import check_reports
 
         problems += check_reports(store, settings, now)
+    if settings.pipelines:
+        from tsbaseline.pipelines.builder import check_pipelines
+
+        problems += check_pipelines(store, settings)
     return problems
 
 
