@@ -1,0 +1,255 @@
+import json
+import sys
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime
+
+import polars as pl
+import pytest
+from confluent_kafka import KafkaError
+from pydantic import ValidationError
+
+from tests.kafka import QUICK_GROUP, Cluster, until
+from tsbaseline.errors import ConfigError, TsbaselineError
+from tsbaseline.pipelines.api import Context, RowError
+from tsbaseline.pipelines.modules.kafka_client import Connection, KafkaFailure
+from tsbaseline.pipelines.modules.kafka_reader import CHECK_EVERY
+from tsbaseline.pipelines.modules.kafka_sink import KafkaSink
+from tsbaseline.pipelines.modules.kafka_source import KafkaSource
+
+GROUP = "tsbaseline.p.bus"
+
+
+@pytest.fixture
+def kafka():
+    with closing(Cluster()) as cluster:
+        cluster.create("in")
+        yield cluster
+
+
+class Member:
+    """A reader, and what a runner does with its batches."""
+
+    def __init__(self, kafka, stored, topic="in", options=None, **settings):
+        self.stored, self.numbers, self.rejects, self.now = stored, [], [], 0
+        options = QUICK_GROUP if options is None else options
+        settings = KafkaSource.Settings(servers=kafka.servers, topic=topic, schema="s", options=options, **settings)
+        context = Context("p", "bus", {"s": {"n": "bigint", "ts": "timestamp"}}, clock=lambda: self.now)
+        self.reader = KafkaSource(settings).open(context, stored.get)
+
+    def keep(self, batch):
+        self.numbers += batch.rows["n"].to_list()
+        self.rejects += batch.rejects
+        self.stored.update(batch.positions)
+        self.reader.acknowledge(batch)
+
+    def step(self):
+        if batch := self.reader.read(0.01):
+            self.keep(batch)
+        return self
+
+    def take(self, count):
+        until(lambda: len(self.step().numbers) >= count)
+        return self.numbers
+
+    def first_rows(self):
+        batches = []
+        until(lambda: batches.append(self.reader.read(0.05)) or (batches[-1] and batches[-1].rows.height))
+        return batches[-1]
+
+
+@pytest.fixture
+def join(kafka):
+    with ExitStack() as stack:
+
+        def joined(stored=None, **settings):
+            member = Member(kafka, {} if stored is None else stored, **settings)
+            stack.callback(member.reader.close)
+            return member
+
+        yield joined
+
+
+def numbered(*bounds):
+    return [{"n": n} for n in range(*bounds)]
+
+
+def test_offsets_are_committed_only_once_acknowledged(kafka, join):
+    kafka.send("in", numbered(5))
+    member = join()
+    batch = member.first_rows()
+    assert kafka.committed(GROUP, "in") == 0
+    member.keep(batch)
+    until(lambda: kafka.committed(GROUP, "in") == 5)
+    kafka.send("in", numbered(5, 8))
+    until(lambda: member.reader.lag() == 3)
+    assert member.take(8) == list(range(8))
+    assert member.reader.lag() == 0
+
+
+@pytest.mark.parametrize(("stored", "first"), [({"in/0": {"offset": 2, "topic_id": None}}, 2), ({}, 4)])
+def test_the_stored_position_wins_over_the_groups(kafka, join, stored, first):
+    kafka.send("in", numbered(6))
+    kafka.commit(GROUP, "in", 4)
+    assert join(stored).take(6 - first) == list(range(first, 6))
+
+
+def test_latest_is_fixed_by_the_first_start(kafka, join):
+    kafka.send("in", numbered(3))
+    member = join(start="latest")
+    until(lambda: member.step().stored)
+    kafka.send("in", numbered(3, 5))
+    assert join(member.stored, start="latest", group="later").take(2) == [3, 4]
+
+
+def test_bad_messages_are_set_aside_and_the_rest_go_on(kafka, join):
+    bad = [None, b"", b"\xff\xfe", b'{"n": 1}\n{"n": 2}', b"[1]", {"n": "x"}, b"x" * 900_000]
+    kafka.send("in", [{"n": 0}, *bad, {"n": 1}])
+    member = join()
+    assert member.take(2) == [0, 1]
+    assert [reject.origin for reject in member.rejects] == [f"in/0@{offset}" for offset in range(1, 8)]
+    assert member.rejects[2].message == r"\xff\xfe"
+    assert member.stored["in/0"]["offset"] == 9
+
+
+def test_a_missing_time_is_the_messages(kafka, join):
+    kafka.send("in", [{"n": 0, "ts": "2026-01-01T00:00:00Z"}, b"bad", {"n": 1}], timestamp=1772357400000)
+    times = join(message_time="ts").first_rows().rows["ts"].to_list()
+    assert times == [datetime(2026, 1, 1, tzinfo=UTC), datetime(2026, 3, 1, 9, 30, tzinfo=UTC)]
+
+
+def test_messages_that_expired_unread_are_reported(kafka, join):
+    kafka.send("in", numbered(3))
+    kafka.send("in", numbered(3, 6))
+    kafka.expire("in", before=3)
+    member = join({"in/0": {"offset": 1, "topic_id": None}})
+    assert member.take(3) == [3, 4, 5]
+    assert [reject.reason for reject in member.rejects] == [
+        "offsets 1 to 2 were deleted before they were read; reading goes on at offset 3"
+    ]
+
+
+@pytest.mark.parametrize("count", [2, 9], ids=["shorter", "longer"])
+def test_a_topic_made_again_is_read_from_its_start(kafka, join, count):
+    kafka.send("in", numbered(4))
+    before = join()
+    before.take(4)
+    kafka.delete("in")
+    kafka.create("in")
+    kafka.send("in", numbered(100, 100 + count))
+    before.now += CHECK_EVERY
+    with pytest.raises(KafkaFailure, match="made again"):
+        before.step()
+    after = join(before.stored, group="after")
+    assert after.take(count) == list(range(100, 100 + count))
+    assert "made again" in after.rejects[0].reason
+
+
+def test_a_position_that_leaves_the_log_while_reading_is_an_error(kafka, join):
+    member = join()
+    until(lambda: member.step().stored)
+    kafka.refuse("fetch", KafkaError.OFFSET_OUT_OF_RANGE)
+    with pytest.raises(KafkaFailure, match="out of range"):
+        member.take(1)
+
+
+@pytest.mark.parametrize("strategy", ["range", "cooperative-sticky"])
+def test_a_rebalance_with_a_batch_in_flight_loses_and_repeats_nothing(kafka, join, strategy):
+    kafka.create("wide", 4)
+    kafka.send("wide", numbered(40), 4)
+    stored, options = {}, {**QUICK_GROUP, "partition.assignment.strategy": strategy}
+    first = join(stored, topic="wide", options=options)
+    in_flight = first.first_rows()
+    second = join(stored, topic="wide", options=options)
+    kafka.send("wide", numbered(40, 80), 4)
+    second.step()
+    first.keep(in_flight)
+    sent = 80
+    while not second.numbers:
+        assert sent < 8000
+        kafka.send("wide", numbered(sent, sent := sent + 4), 4)
+        first.step(), second.step()
+    until(lambda: len(first.step().numbers + second.step().numbers) >= sent)
+    assert sorted(first.numbers + second.numbers) == list(range(sent))
+
+
+def test_a_broker_that_is_down_is_an_error(kafka, join):
+    member = join(timeout="300ms")
+    kafka.go_down()
+    member.now += CHECK_EVERY
+    with pytest.raises(KafkaFailure, match=f"Kafka at {kafka.servers}"):
+        member.step()
+    with pytest.raises(KafkaFailure, match="refused"):
+        join(timeout="300ms")
+    kafka.come_up()
+
+
+def sink(kafka, frame, **settings):
+    module = KafkaSink(KafkaSink.Settings(servers=kafka.servers, topic="out", **settings))
+    module.context = Context("p", "out")
+    module.check(dict.fromkeys(frame.columns, "text"))
+    return closing(module)
+
+
+def test_rows_leave_as_json_and_a_key_keeps_to_its_partition(kafka):
+    kafka.create("out", 4)
+    at = datetime(2026, 3, 1, 9, 30, tzinfo=UTC)
+    frame = pl.DataFrame({"ts": at, "Host": [*"abcd" * 5, None], "text": 'é\n"', "value": float("nan")})
+    with sink(kafka, frame, key="host", options={"queue.buffering.max.messages": 8}) as out:
+        out.send(frame)
+    messages = kafka.messages("out", 4)
+    assert len(messages) == 21
+    assert len({(message.key(), message.partition()) for message in messages}) == 5
+    row = next(json.loads(message.value()) for message in messages if message.key() == b"a")
+    assert row == {"ts": "2026-03-01T09:30:00+00:00", "Host": "a", "text": 'é\n"', "value": None}
+
+
+def test_the_sink_fails_unless_the_brokers_have_the_rows(kafka):
+    kafka.create("out")
+    frame = pl.DataFrame({"text": ["a"]})
+    with sink(kafka, frame, timeout="1s") as out:
+        with pytest.raises(RowError, match="bytes"):
+            out.send(pl.DataFrame({"text": ["small", "x" * 1_000_000]}))
+        kafka.refuse("produce", KafkaError.TOPIC_AUTHORIZATION_FAILED)
+        with pytest.raises(KafkaFailure, match=r"not delivered.*authorization"):
+            out.send(frame)
+        out.send(frame)
+    assert [message.value() for message in kafka.messages("out")] == [b'{"text":"a"}']
+
+
+@pytest.mark.parametrize(
+    ("module", "options"),
+    [
+        (KafkaSource, {"enable.auto.commit": True}),
+        (KafkaSource, {"enable": {"auto": {"commit": True}}}),
+        (KafkaSource, {"topic.auto.offset.reset": "latest"}),
+        (KafkaSink, {"acks": 0}),
+    ],
+)
+def test_options_that_would_lose_data_are_refused(module, options):
+    more = {"schema": "s"} if module is KafkaSource else {}
+    with pytest.raises(ValidationError, match="cannot be set"):
+        module.Settings(servers="127.0.0.1:1", topic="t", options=options, **more)
+
+
+def test_secrets_are_passed_on_and_never_shown(kafka, join, monkeypatch, tmp_path):
+    options = {"sasl": {"password": "${KAFKA_KEY}"}, "ssl.key.password": "plain-word", "ssl.ca.location": "ca.pem"}
+    settings = KafkaSink.Settings(servers=kafka.servers, topic="t", options=options)
+    with pytest.raises(TsbaselineError, match="KAFKA_KEY is not set"):
+        Connection(settings, tmp_path)
+    monkeypatch.setenv("KAFKA_KEY", "hunter22")
+    properties = Connection(settings, tmp_path).properties({})
+    assert (properties["sasl.password"], properties["ssl.ca.location"]) == ("hunter22", str(tmp_path / "ca.pem"))
+    assert "plain-word" not in repr(settings) + settings.model_dump_json()
+    with pytest.raises(KafkaFailure, match=r'Invalid value "\*\*\*"'):
+        join(options={"security.protocol": "${KAFKA_KEY}"})
+
+
+def test_tls_is_spoken_when_asked_for(join):
+    with pytest.raises(KafkaFailure, match=r"(?i)ssl"):
+        join(options={"security.protocol": "ssl"}, timeout="300ms")
+
+
+def test_a_missing_client_says_what_to_install(join, monkeypatch):
+    monkeypatch.setitem(sys.modules, "confluent_kafka", None)
+    with pytest.raises(ConfigError, match=r"tsbaseline\[kafka\]"):
+        join()
