@@ -75,6 +75,8 @@ VERBS = {
     "ingest what is no row": loaded("no_row", [*ODD_ROWS, 7], skip_bad=True),
     "ingest with rejects": loaded("kept", Path("mixed.csv"), skip_bad=True, rejects="bad.csv"),
     "ingest nothing": lambda p: p.ingest([]),
+    "pipelines": lambda p: p.pipelines(),
+    "a pipeline's call": lambda p: p._for_pipeline("position", "bus", "topic", "0"),
     "copy": lambda p: p.copy("duckdb:///copy.duckdb").rows["task_runs"],
     "backup": lambda p: (p.backup("backup.duckdb").rows["task_runs"], Path("backup.duckdb").exists()),
     "events": lambda p: p.events(kind="fail*", since=timedelta(days=1)),
@@ -203,5 +205,5 @@ def test_a_command_says_the_same(both_ways, case, monkeypatch, capfdbinary):
 def test_every_served_verb_has_a_case():
     cases = Path(__file__).read_text()
     called_as = {"_airflow_position": "import_airflow", "_store_airflow": "import_airflow"}
-    called_as |= {"_check_against_store": "check", "_frames": "sql"}
+    called_as |= {"_check_against_store": "check", "_frames": "sql", "_for_pipeline": "_for_pipeline"}
     assert [verb for verb in SERVED if f"p.{called_as.get(verb, verb.lstrip('_'))}(" not in cases] == []

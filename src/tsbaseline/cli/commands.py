@@ -13,6 +13,7 @@ from tsbaseline.cli.event_commands import events
 from tsbaseline.cli.exec_command import exec_
 from tsbaseline.cli.import_commands import imports
 from tsbaseline.cli.options import Config
+from tsbaseline.cli.pipeline_commands import pipeline
 from tsbaseline.cli.serving import backup, serve
 from tsbaseline.cli.setup_commands import check, demo, init
 from tsbaseline.cli.terminal import Screen
@@ -47,6 +48,7 @@ for command in (
 app.command("exec")(exec_)
 app.add_typer(events, name="events")
 app.add_typer(imports, name="import")
+app.add_typer(pipeline, name="pipeline")
 
 
 def _show_version(wanted: bool) -> None:

@@ -27,6 +27,32 @@ class _Lines(logging.Formatter):
         return harmless(super().format(record), keep="\n").replace("\n", "\n    ")
 
 
+def log_to_stderr() -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Lines("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    log.setLevel(logging.INFO)
+
+
+def stop_on_signal() -> threading.Event:
+    """Set by the first signal to stop. A second one ends the process, and so does a stop that takes too long."""
+    stopping = threading.Event()
+
+    def wind_up() -> None:
+        stopping.set()
+        _end_if_stuck()
+
+    def stop(*_: object) -> None:
+        for each in _STOPS:
+            signal.signal(each, lambda *_: os._exit(1))
+        # Not from the handler, which may have interrupted a holder of the event's lock.
+        threading.Thread(target=wind_up, daemon=True).start()
+
+    for each in _STOPS:
+        signal.signal(each, stop)
+    return stopping
+
+
 def serve(
     context: Context,
     host: Annotated[str | None, Option(metavar="ADDRESS", help="Listen there [default: server.host].")] = None,
@@ -38,10 +64,7 @@ def serve(
     from tsbaseline.server.listening import listen
     from tsbaseline.service import Service
 
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_Lines("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
-    logging.basicConfig(handlers=[handler], level=logging.WARNING)
-    log.setLevel(logging.INFO)
+    log_to_stderr()
     service, stopping = Service(load_settings(config or context.obj)), threading.Lock()
     server = service.settings.server
     stopping.acquire()

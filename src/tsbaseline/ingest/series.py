@@ -15,7 +15,7 @@ from tsbaseline.ingest.times import read_times, span_of
 from tsbaseline.store import Store, Table
 from tsbaseline.store.tables import TIME
 
-_TIME_HEADERS = "ts timestamp datetime event_time time date day"
+TIME_HEADERS = "ts timestamp datetime event_time time date day"
 # The other reading of a time in the hour that the clocks repeat.
 _SECOND = "_second"
 
@@ -70,7 +70,7 @@ def read_series(job: Job) -> tuple[list[tuple[Rows, pl.DataFrame]], ColumnTypes]
 
 def _reading(job: Job, table: Table) -> tuple[Layout, ColumnTypes]:
     key = table.key or ()
-    spellings = {table.time: _TIME_HEADERS} | dict.fromkeys(key, "")
+    spellings = {table.time: TIME_HEADERS} | dict.fromkeys(key, "")
     layout = Layout(spellings, [(column,) for column in spellings], job.options.mapping, stored=table.columns)
     return layout, ColumnTypes(job.store, table.name, job.options.text_columns, free=key)
 

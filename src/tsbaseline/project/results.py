@@ -79,3 +79,12 @@ class Silence:
     ends_at: datetime
     who: str
     why: str | None
+
+
+@dataclass(frozen=True)
+class SampleResult:
+    """The rows that each sink of a pipeline would get; for an alert, its events. The sample stood for `source`."""
+
+    source: str
+    sinks: "dict[str, pl.DataFrame]"
+    dead_letters: "pl.DataFrame"

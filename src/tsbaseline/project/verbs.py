@@ -16,6 +16,7 @@ from tsbaseline.project.data_verbs import DataVerbs
 from tsbaseline.project.dbt_verbs import DbtVerbs
 from tsbaseline.project.deadline_verbs import DeadlineVerbs
 from tsbaseline.project.event_verbs import EventVerbs
+from tsbaseline.project.pipeline_verbs import PipelineVerbs
 from tsbaseline.project.results import File, Time
 from tsbaseline.project.routing import Access
 from tsbaseline.project.starter import add_proposals, write_starter
@@ -26,7 +27,9 @@ def _now() -> Instant:
     return time.time_ns() // 1000
 
 
-class Project(AdviceVerbs, AirflowVerbs, BacktestVerbs, CutoffVerbs, DataVerbs, DbtVerbs, DeadlineVerbs, EventVerbs):
+class Project(
+    AdviceVerbs, AirflowVerbs, BacktestVerbs, CutoffVerbs, DataVerbs, DbtVerbs, DeadlineVerbs, EventVerbs, PipelineVerbs
+):
     """`config` is a TOML file, or its keys as a dict; without one, `./tsbaseline.toml` is read if it is there.
 
     Each call opens the store and closes it again, waiting up to `lock_wait_s` for another process to release it.

@@ -34,6 +34,7 @@ _RECORDS = (
     "tsbaseline.ingest.loading",
     "tsbaseline.integrations.airflow.records",
     "tsbaseline.integrations.dbt.records",
+    "tsbaseline.pipelines.running.parcels",
     "tsbaseline.project.results",
     "tsbaseline.reports.making",
     "tsbaseline.schedule",

@@ -13,6 +13,7 @@ from tsbaseline.server import (
     monitoring,
     on_call,
     pings,
+    pipelines,
     priority,
     reference,
     rows,
@@ -61,6 +62,19 @@ def make_app(service: Service, local_token: str) -> FastAPI:
     app.add_middleware(Gate)
     answer_failures(app)
     # Routes are tried in order, and rows come most often.
-    for module in (rows, lineage, sql, deadlines, advice, priority, on_call, pings, monitoring, verbs, reference):
+    for module in (
+        rows,
+        lineage,
+        sql,
+        deadlines,
+        advice,
+        priority,
+        on_call,
+        pings,
+        pipelines,
+        monitoring,
+        verbs,
+        reference,
+    ):
         app.include_router(module.router)
     return app

@@ -11,9 +11,11 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.exposition import generate_latest
 from pydantic import BaseModel, Field
 
+from tsbaseline.pipelines.running.parcels import Figures
 from tsbaseline.server.auth import Caller, any_caller, may_read
 from tsbaseline.server.deadlines import Status
 from tsbaseline.server.parameters import API, Row, Running, fetched, reading_routes
+from tsbaseline.server.pipelines import pipeline_metrics
 from tsbaseline.service.health import Health
 from tsbaseline.tracking.overview import overview_query
 
@@ -54,9 +56,11 @@ async def whoami(caller: Annotated[Caller, Depends(any_caller)]) -> Caller:
 class _Metrics:
     health: Health
     instances: list[Row]
+    pipelines: list[Figures]
 
     def collect(self) -> Iterator[Metric]:
         yield from self._of_baselines()
+        yield from pipeline_metrics(self.pipelines)
         health = self.health
         reached = health.evaluated_until.timestamp() if health.evaluated_until else None
         for name, meaning, value in (
@@ -101,7 +105,7 @@ def get_metrics(service: Running) -> Response:
     settings = service.settings
     with service.reading() as store:
         instances = fetched(store, overview_query(store, settings.baselines, service.now()))
-    text = generate_latest(_Metrics(service.health(), instances))
+    text = generate_latest(_Metrics(service.health(), instances, service.pipeline_figures()))
     return Response(text, media_type="text/plain; version=0.0.4")
 
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import TsbaselineError
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 MAKERS: dict[str, str] = {
     "airflow": "tsbaseline.service.airflow:airflow_jobs",
     "folders": "tsbaseline.service.arrivals:folder_jobs",
+    "pipelines": "tsbaseline.service.pipelines:pipeline_jobs",
 }
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 60.0
@@ -38,7 +39,7 @@ class Job:
     """
 
     settings: object
-    run: Callable[["Service", threading.Event], object] = field(compare=False)
+    run: Callable[[Any, threading.Event], object] = field(compare=False)
     every_s: float | None = None
 
 
@@ -47,10 +48,14 @@ def configured_jobs(settings: Settings) -> dict[str, Job]:
     return {name: job for make in makers for name, job in make(settings).items()}
 
 
+def worded(error: BaseException) -> str:
+    return (str(error) if isinstance(error, TsbaselineError | OSError) else "") or repr(error)
+
+
 class _Runner:
     """`earlier` is the runner of the same name that is being stopped. The two never work at once."""
 
-    def __init__(self, service: "Service", name: str, job: Job, earlier: "_Runner | None") -> None:
+    def __init__(self, service: "Service | None", name: str, job: Job, earlier: "_Runner | None") -> None:
         self.job, self.stopping = job, threading.Event()
         self._service, self._name = service, name
         self._state = JobState("running", None, 0)
@@ -89,14 +94,16 @@ class _Runner:
 
     def _failed(self, error: BaseException) -> None:
         expected = isinstance(error, TsbaselineError | OSError)
-        text = str(error) if expected else repr(error)
+        text = worded(error)
         if text != self.state().error:
             log.error("%s is failing: %s", self._name, text, exc_info=None if expected else error)
-        self._began, self._state = None, JobState("failing", text or repr(error), self._state.failures + 1)
+        self._began, self._state = None, JobState("failing", text, self._state.failures + 1)
 
 
 class Jobs:
-    def __init__(self, service: "Service") -> None:
+    """Without a `service`, the jobs bring all that they need."""
+
+    def __init__(self, service: "Service | None") -> None:
         self._service, self._changing = service, threading.Lock()
         self._runners: dict[str, _Runner] = {}
         self._leaving: dict[str, _Runner] = {}

@@ -3,8 +3,9 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -29,6 +30,8 @@ from tsbaseline.service.loop import Loop
 from tsbaseline.store import Store
 
 if TYPE_CHECKING:
+    from tsbaseline.pipelines.running.board import Board
+    from tsbaseline.pipelines.running.parcels import Figures
     from tsbaseline.store.copying import CopyResult
 
 log = logging.getLogger(__name__)
@@ -42,11 +45,21 @@ _SERVED_FILES: set[Path] = set()
 
 
 class Service:
-    """`lock_wait_s` is how long `start` waits for another process, such as a `run`, to release the store."""
+    """`lock_wait_s` is how long `start` waits for another process, such as a `run`, to release the store.
+
+    `pipelines` names those that it runs, if not all.
+    """
 
     def __init__(
-        self, config: Path | Settings, *, clock: Callable[[], Instant] = real_clock, lock_wait_s: float = 30
+        self,
+        config: Path | Settings,
+        *,
+        clock: Callable[[], Instant] = real_clock,
+        lock_wait_s: float = 30,
+        pipelines: Collection[str] | None = None,
     ) -> None:
+        self._only_pipelines = pipelines
+        self.boards: dict[str, Board] = {}
         self._watch, self._lock_wait_s = configuration.Watch(), lock_wait_s
         if file := config.file if isinstance(config, Settings) else Path(config).absolute():
             self._watch.follow(file)
@@ -134,7 +147,15 @@ class Service:
         return service_announced(self.settings, url, token)
 
     def _jobs_of(self, settings: Settings) -> dict[str, Job]:
+        if (only := self._only_pipelines) is not None:
+            kept = {name: pipeline for name, pipeline in settings.pipelines.items() if name in only}
+            settings = settings.model_copy(update={"pipelines": kept})
         return {"spool": arrivals.spool_job(settings, self._urls), **configured_jobs(settings)}
+
+    def pipeline_figures(self) -> "list[Figures]":
+        """Of the pipelines that it runs now."""
+        jobs = self._jobs.states()
+        return [board.figures for name, board in dict(self.boards).items() if f"pipelines.{name}" in jobs]
 
     def settle(self) -> None:
         """Evaluate all writes so far up to `now`, and give due messages an attempt. Raises what the step raises."""
@@ -158,6 +179,9 @@ class Service:
             others.append(f"The configuration was not reloaded: {self._config_error}")
         others += [f"{name} is failing: {error}" for name, error in loop.stepper.failures.items()]
         jobs = self._jobs.states()
+        for each in self.pipeline_figures():
+            if each.error and (job := jobs.get(name := f"pipelines.{each.pipeline}")):
+                jobs[name] = replace(job, state="failing", error=each.error)
         others += [f"{name} is failing: {job.error}" for name, job in jobs.items() if job.error]
         problems = [*stalls, *filter(None, others), *self.failing_channels()]
         return Health(

@@ -42,12 +42,17 @@ def release(store: Store, source: str, holder: Holder) -> None:
 
 
 def _may_live(other: Holder, asking: Holder) -> bool:
-    if other["host"] != asking["host"] or os.name != "posix":
-        return True
-    if other["pid"] == asking["pid"]:
+    if process_name(other) == process_name(asking):
         return bool(other["start"] == asking["start"])
+    return not has_ended(process_name(other))
+
+
+def has_ended(process: str) -> bool:
+    """That is known only of this machine's."""
+    host, _, pid = process.rpartition(":")
     try:
-        os.kill(other["pid"], 0)
+        if host == socket.gethostname() and os.name == "posix":
+            os.kill(int(pid), 0)
     except OSError as error:
-        return not isinstance(error, ProcessLookupError)
-    return True
+        return isinstance(error, ProcessLookupError)
+    return False

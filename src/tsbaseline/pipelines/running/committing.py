@@ -46,8 +46,7 @@ def commit(store: Store, settings: Settings, parcel: Parcel, now: Instant) -> in
             return None
         rejects = [Reject(*each) for each in parcel.rejects]
         for node, wanted, rows in parcel.writes:
-            # The inputs of aggregates and alerts are hidden, and no user may load into them.
-            name = wanted if wanted.startswith("_") else input_table(store, settings, wanted)
+            name = input_table(store, settings, wanted)
             if name in (TASK_RUNS.name, DEPENDENCIES.name):
                 rejects += _load(Loader(store, settings, name, now), node, rows)
             else:

@@ -8,15 +8,17 @@ import polars as pl
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import InputError
 from tsbaseline.ingest.columns import POLARS_TYPES, UNTYPED_MARK
-from tsbaseline.ingest.series import series_table
+from tsbaseline.ingest.headers import folded
+from tsbaseline.ingest.records import EXACT_IN_A_DOUBLE
+from tsbaseline.ingest.series import TIME_HEADERS, series_table
 from tsbaseline.pipelines.api import Reject
 from tsbaseline.pipelines.decoding import conform
 from tsbaseline.pipelines.schemas import word_for
 from tsbaseline.schedule.instants import DAY, HOUR, Instant, to_datetime
 from tsbaseline.store import Store, Table
+from tsbaseline.store.sqltext import identifier
 from tsbaseline.store.tables import TIME
 
-_WIDENINGS = {("BIGINT", "DOUBLE"), ("DATE", TIME)}
 # What Python's datetime can hold in any zone: the engine would fail on a row beyond it.
 _FIRST_TIME, _LAST_TIME = -62135510400_000000, 253402128000_000000
 
@@ -41,8 +43,12 @@ def fitted(
     table = series_table(store, settings, name)
     spelled = {column.lower(): column for column in (*(table.key or ()), *table.columns)}
     rows = rows.rename(lambda column: spelled.get(column.lower(), column))
-    if lacking := [column for column in table.identity if column not in rows.columns]:
-        raise InputError(f"node {node}: table {name} needs a column {lacking[0]!r}")
+    for needed in (column for column in table.identity if column not in rows.columns):
+        given_as = {folded(column): column for column in rows.columns}
+        words = map(folded, [needed, *(TIME_HEADERS.split() if needed == table.time else ())])
+        if not (found := next((given_as[word] for word in words if word in given_as), None)):
+            raise InputError(f"node {node}: table {name} needs a column {needed!r}")
+        rows = rows.rename({found: needed})
     table = _extended(store, table, rows)
     if any(POLARS_TYPES.get(table.columns[column]) != kind for column, kind in rows.schema.items()):
         schema = {column: word_for(table.columns[column]) for column in rows.columns}
@@ -72,13 +78,21 @@ def _times_kept(store: Store) -> tuple[Instant, Instant]:
     return max(time_ns() // 1000 - store.server.keeps + DAY + HOUR, _FIRST_TIME), END_OF_TIME - 1
 
 
+def _widens(store: Store, table: Table, column: str, given: str) -> bool:
+    """Only where no stored value changes."""
+    if (table.columns[column], given) != ("BIGINT", "DOUBLE"):
+        return (table.columns[column], given) == ("DATE", TIME)
+    rounded = f"{identifier(column)} NOT BETWEEN {-EXACT_IN_A_DOUBLE} AND {EXACT_IN_A_DOUBLE}"
+    return not store.row(f"FROM {store.scan(table.name, columns=[column])} WHERE {rounded} LIMIT 1")
+
+
 def _extended(store: Store, table: Table, rows: pl.DataFrame) -> Table:
     untyped = set(store.mark(UNTYPED_MARK + table.name) or ()) if table.name in store.tables else set()
     kinds = {kind: name for name, kind in POLARS_TYPES.items()}
     changed = {
         column: kinds[kind]
         for column, kind in rows.schema.items()
-        if column not in table.columns or column in untyped or (table.columns[column], kinds[kind]) in _WIDENINGS
+        if column not in table.columns or column in untyped or _widens(store, table, column, kinds[kind])
     }
     table = store.define(replace(table, columns={**table.columns, **changed}))
     if untyped & changed.keys():

@@ -1,12 +1,13 @@
 """What the store keeps about pipelines: their figures, and the history of their streams' schemas."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
 from tsbaseline.config.settings import Settings
 from tsbaseline.pipelines.api import Schema
+from tsbaseline.pipelines.running.claims import has_ended
 from tsbaseline.pipelines.running.parcels import Figures
 from tsbaseline.schedule.instants import DAY, MINUTE, Instant
 from tsbaseline.store import Range, Store
@@ -37,15 +38,17 @@ def record_figures(store: Store, settings: Settings, figures: Figures, now: Inst
             expire(store, PIPELINE_STATUS.name, (now - _KEPT) // DAY * DAY)
 
 
-def overview(store: Store, settings: Settings, now: Instant) -> list[dict[str, Any]]:
-    """A row for each configured pipeline, over the processes that run it."""
+def overview(store: Store, settings: Settings, now: Instant, fresh: Iterable[Figures] = ()) -> list[dict[str, Any]]:
+    """A row for each configured pipeline, over the processes that run it. `fresh` figures replace stored ones."""
     recent = store.scan(PIPELINE_STATUS.name, Range("ts", now - _SILENT), columns=list(PIPELINE_STATUS.columns))
     result = store.db.execute(
         f"""SELECT * EXCLUDE (ts) FROM {recent}
         QUALIFY row_number() OVER (PARTITION BY pipeline, process ORDER BY ts DESC) = 1 ORDER BY process"""
     )
     names = [column[0] for column in result.description]
-    latest = [Figures(**dict(zip(names, row, strict=True))) for row in result.fetchall()]
+    stored = [Figures(**dict(zip(names, row, strict=True))) for row in result.fetchall()]
+    by_process = {(each.pipeline, each.process): each for each in (*stored, *fresh)}
+    latest = [each for each in by_process.values() if not has_ended(each.process)]
     rows = []
     for name, pipeline in settings.pipelines.items():
         live = [each for each in latest if each.pipeline == name and each.state in _WORST_FIRST]

@@ -4,14 +4,17 @@ import json
 import logging
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import polars as pl
+
 from tsbaseline.errors import StoreError
 from tsbaseline.pipelines.api import Batch, Reader, Sink
-from tsbaseline.pipelines.compiled import Segment
+from tsbaseline.pipelines.compiled import Node, Segment
 from tsbaseline.pipelines.running import claims
 from tsbaseline.pipelines.running.destination import Destination
 from tsbaseline.pipelines.running.parcels import Parcel
@@ -20,9 +23,12 @@ log = logging.getLogger(__name__)
 
 _WAIT_S = 0.2
 _LAG_EVERY_S = 1.0
+# After a small batch a trickle is left to gather, or it would cost a commit for each message.
+_SMALL_ROWS, _GATHER_S = 1000, 0.05
 _ASK_AGAIN_S = 2.0
-# A reader of a shared source knows its lag once it has its share, and it may never get one.
-_JOINING_S = 15.0
+# Silence that counts as idle although the lag is not 0. A source may be joining its group, or waiting for a reply;
+# and the rest of a file may be half a line.
+_JOINING_S, _UNFINISHED_S = 60.0, 3.0
 
 
 @dataclass
@@ -77,15 +83,23 @@ def _release(destination: Destination, name: str, holder: claims.Holder) -> None
         destination.release(name, holder)
 
 
-def deliver(segment: Segment, batch: Batch, destination: Destination, follows: dict[str, Any]) -> int | None:
-    """Sends come first, so that a crash repeats them and loses none."""
+def deliver(
+    segment: Segment,
+    batch: Batch,
+    destination: Destination,
+    follows: dict[str, Any],
+    instead_of_sending: Callable[[Node, pl.DataFrame], None] | None = None,
+) -> int | None:
+    """Returns as `commit` does. Sends come first, so that a crash repeats them and loses none."""
     routed, writes = segment.route(batch.rows), []
     for node, rows in routed.deliveries:
         assert isinstance(node.module, Sink)
-        if node.module.table is None:
-            node.module.send(rows)
-        else:
+        if node.module.table is not None:
             writes.append((node.name, node.module.table, rows))
+        elif instead_of_sending:
+            instead_of_sending(node, rows)
+        else:
+            node.module.send(rows)
     rejects = [(message, reason, origin) for message, reason, origin in (*batch.rejects, *routed.rejects)]
     if not (writes or rejects or batch.positions):
         return 0
@@ -106,6 +120,7 @@ class _Session:
         # Where each part will stand once the batch under way is stored.
         self._known: dict[str, Any] = {}
         self._under_way: tuple[Batch, Future[int | None]] | None = None
+        self._batches = 0
         self._claimed_at = self._heard_at = time.monotonic()
         self._measured_at = self._heard_at - _LAG_EVERY_S
 
@@ -126,6 +141,8 @@ class _Session:
                     follows = {part: self._known[part] for part in batch.positions if part in self._known}
                     self._known |= _as_stored(batch)
                     self._under_way = batch, writer.submit(deliver, segment, batch, destination, follows)
+                    if batch.rows.height + len(batch.rejects) < _SMALL_ROWS:
+                        stopping.wait(_GATHER_S)
                 if self._is_idle(reader, batch) and until_idle:
                     break
             self._finish(reader)
@@ -158,14 +175,16 @@ class _Session:
         """Also keeps the lag up to date. A source that never pauses is idle once it is twice found without lag."""
         now, before = time.monotonic(), self._tally.lag
         if batch is not None:
-            self._heard_at = now
+            self._heard_at, self._batches = now, self._batches + 1
             if now - self._measured_at < _LAG_EVERY_S:
                 return False
         lag = self._tally.lag = reader.lag()
         self._measured_at = now
         if batch is not None:
             return lag == before == 0
-        if now - self._heard_at >= _JOINING_S:
+        if lag == 0:
             self._tally.error = None
-            return not lag
-        return lag == 0 or (lag is None and not self._segment.module.parallel)
+            return True
+        if self._segment.module.parallel or (lag is None and not self._batches):
+            return now - self._heard_at >= _JOINING_S
+        return lag is None or now - self._heard_at >= _UNFINISHED_S
