@@ -62,8 +62,8 @@ class Cluster:
             producer.produce(topic, value, partition=index % partitions, **more)
         assert producer.flush(30) == 0
 
-    def _consumer(self, group):
-        properties = {"enable.auto.commit": False, "enable.partition.eof": True, "fetch.wait.max.ms": 1}
+    def _consumer(self, group, **more):
+        properties = {"enable.auto.commit": False, "enable.partition.eof": True, "fetch.wait.max.ms": 1, **more}
         return Consumer({"bootstrap.servers": self.servers, "group.id": group, "log_level": 0, **properties})
 
     def messages(self, topic, partitions=1):
@@ -77,6 +77,13 @@ class Cluster:
                 found.append(message)
         consumer.close()
         return found
+
+    def pass_through(self, group, topic):
+        """Join the group, and leave it once given a partition."""
+        consumer = self._consumer(group, **QUICK_GROUP)
+        consumer.subscribe([topic])
+        until(lambda: (consumer.poll(0.01), consumer.assignment())[1])
+        consumer.close()
 
     def commit(self, group, topic, offset):
         consumer = self._consumer(group)
