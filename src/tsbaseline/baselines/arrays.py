@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 # Of either width.
 Floats = NDArray[Any]
+# The engine for polars queries in a live step: the default one takes a millisecond to start.
+SMALL: Final = "in-memory"
 Columns = TypeVar("Columns")
 
 

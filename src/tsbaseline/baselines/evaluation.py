@@ -138,9 +138,7 @@ def outlook(plan: Plan, seen: Observations, forecasts: Forecasts) -> pl.DataFram
     p90 = seen.finished_at.copy()
     chance = np.where(p90 == MISSING, np.nan, p90 > commit_at)
     p90[chosen], chance[chosen] = forecasts.outlook(seen.forecast[chosen], seen.ts[chosen], commit_at[chosen])
-    return pl.DataFrame(
-        {"finish_p90": pl.Series(p90).replace(MISSING, None), "miss_probability": pl.Series(chance, nan_to_null=True)}
-    )
+    return pl.DataFrame({"finish_p90": _without(p90, MISSING), "miss_probability": pl.Series(chance, nan_to_null=True)})
 
 
 def _rows(narration: Narration, historical_finish: Ints, task_names: pl.Series) -> pl.DataFrame:
@@ -155,10 +153,14 @@ def _rows(narration: Narration, historical_finish: Ints, task_names: pl.Series) 
             "instance": rows.instance,
             "ts": rows.ts,
             "status": pl.Series(STATUS_NAMES).gather(rows.status),
-            "blocking_task": task_names.gather(pl.Series(rows.blocking_task).replace(-1, None)),
-            **{name: pl.Series(values).replace(MISSING, None) for name, values in times.items()},
+            "blocking_task": task_names.gather(_without(rows.blocking_task, -1)),
+            **{name: _without(values, MISSING) for name, values in times.items()},
         }
     )
+
+
+def _without(values: Ints, absent: int) -> pl.Series:
+    return pl.Series(values.copy()).scatter(np.flatnonzero(values == absent), None)
 
 
 def _monitoring_points(plan: Plan, points: Points) -> pl.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tsbaseline.baselines import wording
-from tsbaseline.baselines.arrays import Flags, Ints, ints, smallest_per_group
+from tsbaseline.baselines.arrays import SMALL, Flags, Ints, ints, smallest_per_group
 from tsbaseline.baselines.backward import Points
 from tsbaseline.baselines.events import EVENT_SCHEMA, digest
 from tsbaseline.baselines.instances import Assignment
@@ -66,6 +66,8 @@ class Incidents:
 
     def events(self, finished: Finishes, rows: pl.DataFrame) -> pl.DataFrame:
         """All that the data shows, old or new. `rows`: instance, ts, blocking_task, has_forecast and at_risk."""
+        if self._states.is_empty():
+            return pl.DataFrame(schema=EVENT_SCHEMA)
         found = self._while_unfinished(self._timed(), finished)
         found = found.with_columns(ts=pl.max_horizontal("ts", _col("said_until") + 1)).with_columns(
             # A run that ended between two ticks is judged by the row before its end.
@@ -131,6 +133,8 @@ class Incidents:
     @staticmethod
     def _while_unfinished(found: pl.DataFrame, finished: Finishes) -> pl.DataFrame:
         """Nothing is raised for a finished instance, and finishing ends whatever is still open."""
+        if not len(finished.watch):
+            return found
         stretches = pl.DataFrame({"watch": finished.watch, "from": finished.start, "to": finished.end}).sort("to")
         found = found.sort("ts").join_asof(
             stretches, left_on="ts", right_on="to", by="watch", strategy="forward", check_sortedness=False
@@ -200,4 +204,6 @@ def reconciled(found: pl.DataFrame, stored: pl.DataFrame, assignments: Sequence[
         first = (is_slowdown & _col("matters")).cum_sum().over("instance") == 1
         events = events.sort("ts", "id").with_columns(matters=_col("matters") & (~is_slowdown | (first & ~told)))
     recovered_at = _col("recovered_at").clip(lower_bound=_col("ts"))
-    return events.with_columns(recovered_at, alert=_col("alert") | _col("matters")).drop("matters").collect()
+    return (
+        events.with_columns(recovered_at, alert=_col("alert") | _col("matters")).drop("matters").collect(engine=SMALL)
+    )

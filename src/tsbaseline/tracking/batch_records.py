@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from tsbaseline.baselines.arrays import ints
+from tsbaseline.baselines.arrays import SMALL, ints
 from tsbaseline.baselines.evaluation import Outcome
 from tsbaseline.baselines.events import EVENT_SCHEMA
 from tsbaseline.baselines.graph import TaskGraph
@@ -52,7 +52,7 @@ def _as_rows(store: Store, table: Table, frame: pl.DataFrame | pl.LazyFrame) -> 
         else pl.lit(None).alias(name)
         for name, kind in table.columns.items()
     )
-    with store.lent(frame.lazy().select(columns).collect()) as lent:
+    with store.lent(frame.lazy().select(columns).collect(engine=SMALL)) as lent:
         yield f"FROM {lent}"
 
 
@@ -122,7 +122,7 @@ class BatchRecords:
         """The events as they stood when the last step ended, and any later ones that may have been sent."""
         recovered_at = pl.when(_col("recovered_at") <= _col("said_until")).then("recovered_at")
         standing = self._stored_events.lazy().filter(_IS_SAID | _col("alert")).with_columns(recovered_at)
-        return standing.sort("ts", "id").select(EVENT_SCHEMA.names()).collect()
+        return standing.sort("ts", "id").select(EVENT_SCHEMA.names()).collect(engine=SMALL)
 
     def write_points(self, points: pl.DataFrame) -> None:
         store, replanned = self._store, self._with_points.filter(_col("instance").is_in(points["instance"].implode()))
@@ -183,7 +183,7 @@ class BatchRecords:
                 # An event keeps the recipients that it was raised with.
                 recipients=pl.when("was_alert").then("recipients").when("alert").then("notify"),
             )
-            .collect()
+            .collect(engine=SMALL)
         )
         if len(changed):
             with _as_rows(store, EVENTS, changed) as query:

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from tsbaseline.baselines.arrays import Flags, Ints, firsts, ints
+from tsbaseline.baselines.arrays import SMALL, Flags, Ints, firsts, ints
 from tsbaseline.baselines.graph import TaskGraph
 from tsbaseline.baselines.instances import Instance
 from tsbaseline.baselines.layout import Layout
@@ -137,7 +137,7 @@ def as_arrays(frame: pl.DataFrame) -> Runs:
         for column, values in names.items()
     )
     key = ["task", "business_time", "run", "shard", "attempt"]
-    frame = frame.lazy().with_columns(numbers).rename({"run_id": "run"}).sort(*key, SEQ).collect()
+    frame = frame.lazy().with_columns(numbers).rename({"run_id": "run"}).sort(*key, SEQ).collect(engine=SMALL)
     columns = {
         column: ints(frame[column])
         for column in (*key, "max_attempts", "state", "scheduled", "project", "stored_time", *RUN_TIMES)

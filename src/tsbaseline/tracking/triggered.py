@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from tsbaseline.baselines.arrays import SMALL
 from tsbaseline.baselines.graph import TaskGraph
 from tsbaseline.baselines.timeline import MISSING, SUCCESS
 from tsbaseline.config.baselines import Task
@@ -24,7 +25,7 @@ def with_producers_times(versions: pl.DataFrame, graph: TaskGraph, tasks: Mappin
     )
     if declared := graph.numbers_of(name for name, task in tasks.items() if task.triggered).tolist():
         is_triggered |= _col("task").is_in(declared) & _col("scheduled")
-    triggered = versions.lazy().filter(is_triggered).select("task", *_RUN).unique().collect()
+    triggered = versions.lazy().filter(is_triggered).select("task", *_RUN).unique().collect(engine=SMALL)
     if triggered.is_empty():
         return versions
     edges = pl.DataFrame({"task": graph.edge_task, "upstream": graph.edge_upstream}).filter(graph.edge_offset == 0)
