@@ -11,6 +11,7 @@ from tsbaseline.analyses.bookmarks import Bookmark, bookmark_of, forget
 from tsbaseline.analyses.changes import Changes, first_unready
 from tsbaseline.analyses.definitions import Definition, built_in, owners_of
 from tsbaseline.analyses.limits import guarded
+from tsbaseline.analyses.messages import is_number
 from tsbaseline.analyses.other_tables import OtherTables, stored_names
 from tsbaseline.analyses.query import Query
 from tsbaseline.analyses.relations import spelled
@@ -22,6 +23,7 @@ from tsbaseline.analyses.triggers.interface import Trigger
 from tsbaseline.progress import Progress
 from tsbaseline.schedule.instants import DAY, NEVER, Instant
 from tsbaseline.store import Range, Store, Table
+from tsbaseline.store.retention import whole_from
 from tsbaseline.store.tables import ESCALATION_EVENT, TASK_RUNS
 
 # Calendars reach back to the year 1 only, so "since always" stops at about the year 600.
@@ -46,8 +48,29 @@ def bind(store: Store, definition: Definition, tables: Mapping[str, Table]) -> Q
 
 
 def output_table(query: Query) -> Table:
-    definition = query.trigger.source.definition
-    return Table(definition.output, query.columns, owner=definition.owner)
+    source = query.trigger.source
+    definition, columns = source.definition, query.columns
+    if _keeps_columns(source):
+        stored = source.store.tables[definition.output]
+        columns = dict(stored.columns)
+        for name, kind in query.columns.items():
+            name = spelled(name, columns) or name
+            if (kept := columns.setdefault(name, kind)) != kind:
+                if not (is_number(kept) and is_number(kind)):
+                    problem = (
+                        f"{stored.name} holds older results in which {name!r} is {kept}; give this {kind} another name"
+                    )
+                    raise definition.mistake("sql", problem)
+                columns[name] = "DOUBLE"
+    return Table(definition.output, columns, owner=definition.owner)
+
+
+def _keeps_columns(source: Source) -> bool:
+    """A pipeline's table is not made anew for other columns once the rows behind its older results are gone."""
+    store, definition = source.store, source.definition
+    generated = definition.settings.generated.get(definition.name)
+    has_table = bool(generated and generated.sink) and definition.output in store.tables
+    return has_table and whole_from(store, source.table.name) > -NEVER
 
 
 def advance(store: Store, definition: Definition, until: Instant, progress: Progress) -> int:
@@ -62,6 +85,8 @@ def advance(store: Store, definition: Definition, until: Instant, progress: Prog
     seqs = {read.name: store.last_seq(read.name) for read in (trigger.source.table, *query.others.tables)}
     written = 0
     if bookmark is None or not _can_go_on(store, bookmark, table):
+        if _keeps_columns(trigger.source):
+            store.define(table)
         bookmark, written = None, _start_afresh(store, definition, table)
         # Should this attempt fail halfway, the next mends its results instead of discarding them again.
         start = _clock(trigger, _LONG_AGO)
@@ -82,6 +107,9 @@ def advance(store: Store, definition: Definition, until: Instant, progress: Prog
     with guarded(store, definition), closing(trigger.batches(changes, state)) as batches:
         for batch in batches:
             with query.results(batch) as new:
+                if _keeps_columns(trigger.source):
+                    given = [spelled(name, table.columns) or name for name in query.columns]
+                    new = f"(SELECT {table.cast_from(given)} FROM {new})"
                 if changes.recalculates:
                     written += replace_results(store, table, new, batch.replaces)
                 else:

@@ -10,7 +10,7 @@ from tsbaseline.analyses.event_rule import BoundRule
 from tsbaseline.analyses.relations import spelled
 from tsbaseline.analyses.statements import Node, enclosed, text_of, tree_of
 from tsbaseline.config.pipeline_analyses import AggregateSettings, AlertSettings, analysis_name
-from tsbaseline.config.settings import Settings
+from tsbaseline.config.settings import Settings as Configuration
 from tsbaseline.errors import ConfigError, QueryError
 from tsbaseline.pipelines.api import Schema, Sink
 from tsbaseline.pipelines.frame_sql import INPUT, FrameSql
@@ -46,7 +46,7 @@ class Windowed(Sink):
                 raise self.context.mistake("time", problem)
             self._time = chosen or times[0]
 
-    def bind(self, store: Store, settings: Settings, input: Schema) -> Schema | None:
+    def bind(self, store: Store, settings: Configuration, input: Schema) -> Schema | None:
         """Check its analysis against the incoming columns, and return those of the results."""
         name = analysis_name(self.context.pipeline, self.context.node)
         generated = settings.generated[name]
@@ -58,6 +58,7 @@ class Windowed(Sink):
         try:
             query = step.bind(store, definition, tables | {source.name: source})
             assert query
+            step.output_table(query)
             if rule := definition.options.event:
                 BoundRule.of(store, definition, rule, query.columns, query.trigger.source.partition)
             return schema_of(query.columns)
@@ -85,7 +86,7 @@ class Alert(Windowed):
     Settings = AlertSettings
     _runner: FrameSql | None = None
 
-    def bind(self, store: Store, settings: Settings, input: Schema) -> None:
+    def bind(self, store: Store, settings: Configuration, input: Schema) -> None:
         super().bind(store, settings, input)
         # In a stream of many metrics, a row of another one says nothing about this one, and must not recover it.
         conjuncts = _conjuncts(_expression(self.settings.when))
