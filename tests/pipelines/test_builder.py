@@ -233,6 +233,13 @@ def test_a_row_that_a_step_fails_on_is_set_aside_alone():
     assert ('"host":"x"' in message, "'x'" in reason, origin) == (True, True, "node b")
 
 
+def test_a_time_that_no_sink_could_write_is_set_aside():
+    segment = through("SELECT host::TIMESTAMPTZ AS t FROM input").segments[0]
+    routed = segment.route(metrics(host=["infinity", "2026-01-01", None]))
+    assert routed.deliveries[0][1].height == 2
+    assert [reject.reason for reject in routed.rejects] == ["column 't' is not within the years 1 to 9999"]
+
+
 def test_streams_that_differ_are_joined_by_name():
     nodes = {"a": SOURCE, "b": sql("SELECT 7 AS VALUE, true AS seen FROM input"), "c": PRINT}
     pipeline = build(settings_of(["a -> b -> c", "a -> c"], **nodes), "p")

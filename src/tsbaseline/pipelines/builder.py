@@ -119,6 +119,8 @@ class _Builder:
         generated = self.settings.generated[analysis]
         if generated.inbox is None:
             self.moved[node.name] = []
+        elif hidden := [column for column in node.input or () if column.startswith("_")]:
+            raise ConfigError(f"its columns cannot start with '_'; rename {hidden[0]!r} in a sql step")
         if generated.sink:
             self.moved[generated.sink] = []
             check_results_table(self.name, node.name, self.settings, self.store)

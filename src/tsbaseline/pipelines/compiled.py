@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 Role = Literal["source", "step", "sink"]
+# More than two, so that a frame of bad rows costs little more than one attempt for each.
+_PIECES = 8
 
 
 @dataclass(frozen=True)
@@ -90,15 +92,15 @@ class Segment:
 def _applied(
     apply: "Callable[[pl.DataFrame], pl.DataFrame]", node: Node, frame: "pl.DataFrame", rejects: list[Reject]
 ) -> "list[pl.DataFrame]":
-    """Halves a frame until the rows at fault stand alone."""
+    """Cuts a frame up until the rows at fault stand alone."""
     try:
         return [apply(frame)]
     except RowError as error:
         if frame.height == 1:
             rejects.append(Reject(frame.write_ndjson().strip(), str(error), f"node {node.name}"))
             return []
-    half = frame.height // 2
-    return _applied(apply, node, frame.head(half), rejects) + _applied(apply, node, frame.slice(half), rejects)
+    pieces = frame.iter_slices(-(-frame.height // _PIECES))
+    return [part for piece in pieces for part in _applied(apply, node, piece, rejects)]
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,15 @@ INPUT = "input"
 
 
 class _Stream:
-    """Has DuckDB read a frame as it is, without converting its text."""
+    """Is registered once and lent each frame in turn, as registering takes about as long as a small query."""
 
-    def __init__(self, frame: "pl.DataFrame") -> None:
-        self.__arrow_c_schema__ = frame.schema.__arrow_c_schema__
-        self.__arrow_c_stream__ = frame.__arrow_c_stream__
+    frame: "pl.DataFrame"
+
+    def __arrow_c_schema__(self) -> object:
+        return self.frame.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.frame.__arrow_c_stream__()
 
 
 class FrameSql:
@@ -31,6 +35,7 @@ class FrameSql:
     def __init__(self, zone: ZoneInfo) -> None:
         self._zone = zone
         self._connection: duckdb.DuckDBPyConnection | None = None
+        self._stream: _Stream | None = None
 
     @property
     def db(self) -> duckdb.DuckDBPyConnection:
@@ -53,17 +58,22 @@ class FrameSql:
             self.db.execute(f"DROP VIEW {INPUT}")
 
     def run(self, query: str, frame: "pl.DataFrame") -> "pl.DataFrame":
+        """Every frame must have the columns of the first."""
         import polars as pl
 
-        self.db.register(INPUT, _Stream(frame))
+        stream = self._stream or _Stream()
+        stream.frame = frame
+        if self._stream is None:
+            self.db.register(INPUT, stream)
+            self._stream = stream
         try:
             return pl.DataFrame(self.db.sql(query).to_arrow_table())
         except (duckdb.DataError, duckdb.InvalidInputException) as error:
             raise RowError(" ".join(str(error).split("\n\nLINE ")[0].split())) from None
         finally:
-            self.db.unregister(INPUT)
+            stream.frame = frame.clear()
 
     def close(self) -> None:
         if self._connection:
             self._connection.close()
-            self._connection = None
+            self._connection = self._stream = None

@@ -1,7 +1,7 @@
 """Whether the tables that a pipeline names can take its rows."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from tsbaseline.analyses.definitions import configured, owners_of
@@ -40,15 +40,13 @@ def _name_problem(name: str) -> str | None:
 
 
 def _column_problem(name: str, given: Schema, settings: Settings, store: Store | None) -> str | None:
+    if hidden := [column for column in given if column.startswith("_")]:
+        return f"a stored column's name cannot start with '_'; rename {hidden[0]!r} in a sql step"
     if name == DEPENDENCIES.name:
         return None
     stored, wanted = known_table(name, store), settings.tables.get(spelled(name, settings.tables) or "")
     table = stored or wanted or TableSettings()
-    if name == TASK_RUNS.name:
-        lacking = _lacking_for_runs(given)
-    else:
-        lacking = [column for column in (table.time, *(table.key or ())) if not spelled(column, given)]
-    if lacking:
+    if lacking := _lacking(name, table.time, table.key or (), given):
         return f"table {name} needs a column {lacking[0]!r}, and gets: {', '.join(given)}"
     kept = {column.lower(): word_for(kind) for column, kind in stored.columns.items()} if stored else {}
     kept[table.time.lower()] = "timestamp"
@@ -63,17 +61,19 @@ def _column_problem(name: str, given: Schema, settings: Settings, store: Store |
     return None
 
 
-def _lacking_for_runs(given: Schema) -> list[str]:
-    """Runs are read as ingested ones are, under any of their spellings."""
+def _lacking(table: str, time: str, key: Sequence[str], given: Schema) -> list[str]:
+    """The columns that the table needs and does not get, under any of the spellings that ingest knows."""
     from tsbaseline.ingest.headers import folded
     from tsbaseline.ingest.run_spellings import HEADERS
+    from tsbaseline.ingest.series import TIME_HEADERS
 
+    if table == TASK_RUNS.name:
+        groups = (("task", "dag_id"), ("business_time", "business_date", "run_id"))
+        needed = [[word for each in group for word in (each, *HEADERS.get(each, "").split())] for group in groups]
+    else:
+        needed = [[time, *TIME_HEADERS.split()], *([column] for column in key)]
     present = set(map(folded, given))
-    return [
-        group[0]
-        for group in (("task", "dag_id"), ("business_time", "business_date", "run_id"))
-        if present.isdisjoint(folded(word) for each in group for word in (each, *HEADERS.get(each, "").split()))
-    ]
+    return [words[0] for words in needed if present.isdisjoint(map(folded, words))]
 
 
 def check_results_table(pipeline: str, node: str, settings: Settings, store: Store | None) -> None:

@@ -7,16 +7,20 @@ from pydantic import Field
 from tsbaseline.analyses.statements import Statement, enclosed, parse_query
 from tsbaseline.config.fields import Section, Text
 from tsbaseline.errors import QueryError
-from tsbaseline.pipelines.api import Schema, Step
+from tsbaseline.pipelines.api import RowError, Schema, Step
 from tsbaseline.pipelines.frame_sql import INPUT, FrameSql
 from tsbaseline.pipelines.row_queries import refuse_other_than_rows
 from tsbaseline.pipelines.schemas import SQL_TYPES, widened, word_for
+from tsbaseline.schedule.instants import DAY
 from tsbaseline.store.sqltext import identifier
 
 if TYPE_CHECKING:
     import polars as pl
 
 _MOST_CHARACTERS = 100_000
+# DuckDB also has infinite times, which no sink can write.
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896
+_CALENDAR = {"date": (_FIRST_DAY, _LAST_DAY), "timestamp": (_FIRST_DAY * DAY, (_LAST_DAY + 1) * DAY - 1)}
 _STEP_WORDS = {
     "an analysis reads stored tables": f"a step reads {INPUT}",
     "an analysis": "a step",
@@ -49,6 +53,8 @@ class Sql(Step):
             for theirs, ours in _STEP_WORDS.items():
                 problem = problem.replace(theirs, ours)
             raise self.context.mistake("sql", problem) from None
+        finally:
+            self._runner.close()
         self._output = {name: word_for(kind) for name, kind in returned.items()}
         values = (_carried(name, kind) for name, kind in returned.items())
         self._query = f"SELECT {', '.join(values)} FROM {enclosed(statement.text)}"
@@ -56,7 +62,11 @@ class Sql(Step):
 
     def apply(self, frame: "pl.DataFrame") -> "pl.DataFrame":
         assert self._runner
-        return widened(self._runner.run(self._query, frame), self._output)
+        rows = widened(self._runner.run(self._query, frame), self._output)
+        for name, word in self._output.items():
+            if word in _CALENDAR and not rows[name].to_physical().is_between(*_CALENDAR[word]).all():
+                raise RowError(f"column {name!r} is not within the years 1 to 9999")
+        return rows
 
     def close(self) -> None:
         if self._runner:
