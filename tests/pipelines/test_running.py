@@ -28,7 +28,9 @@ schema.m = { ts = "timestamp", host = "text", value = "double" }
 nodes.log = { type = "file", path = "heap.jsonl", schema = "m" }
 nodes.store = { type = "table", table = "heap" }
 nodes.full = { type = "alert", when = "value > 900", by = ["host"], notify = ["hook"] }
-nodes.minute = { type = "aggregate", trigger = { kind = "sliding", every = "1m" }, sql = "SELECT avg(value) AS mean FROM input" }
+nodes.minute.type = "aggregate"
+nodes.minute.trigger = { kind = "sliding", every = "1m" }
+nodes.minute.sql = "SELECT avg(value) AS mean FROM input"
 nodes.means = { type = "table", table = "means" }
 nodes.printer = { type = "console" }
 """
@@ -156,6 +158,12 @@ def test_a_run_beside_the_service_goes_through_it_and_leaves_it_its_files(tmp_pa
         figures = run_pipelines(beside, until_idle=True)
         assert [(each.rows_read, each.dead_letters, each.error) for each in figures] == [(0, 0, None), (3, 1, None)]
         assert rows_of(service, "SELECT count(*) FROM (FROM a UNION ALL FROM b)") == [(4,)]
+
+
+def test_settings_with_pipelines_reach_the_service_whole(tmp_path):
+    config = configured(tmp_path, f'channels.hook.webhook = "http://127.0.0.1:1"\n{WINDOWS}')
+    with serving(tmp_path, lambda: NOW):
+        assert (Project(config).check().problems, Project(config).run().notes) == ([], [])
 
 
 def test_a_run_writes_to_a_server_that_another_process_evaluates(tmp_path, tdengine_url):

@@ -149,7 +149,8 @@ def _fields(record: Any) -> dict[str, Any]:
         return {field.name: getattr(record, field.name) for field in fields(record)}
     given, values = record.model_fields_set, vars(record)
     defaults = _defaults(type(record))
-    return {name: values[name] for name in defaults if name in given or values[name] != defaults[name]}
+    declared = {name: values[name] for name in defaults if name in given or values[name] != defaults[name]}
+    return declared | (record.model_extra or {})
 
 
 @cache

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import ConfigError, InputError
+from tsbaseline.pipelines.running.records import overview
 from tsbaseline.progress import Progress
 from tsbaseline.project import Project, RunResult
 from tsbaseline.project.access import attach_external
@@ -76,6 +78,8 @@ class CallersProject(Project):
     def __init__(self, service: Service, given: Settings, file: Path | None, folder: Path, progress: Progress) -> None:
         settings = _PlacedSettings.model_construct(given.model_fields_set, **dict(given))
         settings._file, settings._folder = file, folder
+        # What is worked out from the pipelines does not travel.
+        settings._with_generated_analyses()  # type: ignore[operator]
         self._host, self._borrowed = service, _Borrowed(service, settings)
         super().__init__(settings, progress=progress, access=self._borrowed, clock=service.now)
 
@@ -113,6 +117,11 @@ class CallersProject(Project):
         if keys := differing():
             return [f"The running service evaluated under its own settings, which differ in: {', '.join(keys)}."]
         return []
+
+    def pipelines(self) -> list[dict[str, Any]]:
+        """With the service's own figures as they are now, not as they were last stored."""
+        with self.reading() as store:
+            return overview(store, self.settings, self._now(), self._host.pipeline_figures())
 
     def copy(self, to: str, *, password: str | None = None) -> CopyResult:
         """Of one snapshot, since the store itself never stands still."""

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -40,6 +40,8 @@ class Tally:
     lag: int | None = None
     held_by: str | None = None
     error: str | None = None
+    # A restart must not have to wait for its own claim to lapse.
+    holder: claims.Holder = field(default_factory=claims.new_holder)
 
 
 class _Overtaken(Exception):
@@ -56,7 +58,8 @@ def run_segment(
     tally: Tally | None = None,
 ) -> Tally:
     """Until `stopping` is set, or with `until_idle` until the source has nothing more. Any failure is raised."""
-    tally, holder = tally or Tally(), None if segment.module.parallel else claims.new_holder()
+    tally = tally or Tally()
+    holder = None if segment.module.parallel else tally.holder
     name = f"{segment.context.pipeline}.{segment.name}"
     with closing(segment), ExitStack() as cleanup:
         if holder:
