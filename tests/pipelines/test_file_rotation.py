@@ -162,6 +162,18 @@ def test_a_renamed_file_is_finished_first(log, name):
     assert log.look() == []
 
 
+def test_after_a_change_of_path_old_files_are_let_go_and_shared_ones_go_on(log):
+    log.write("earlier\n", "b.log.1")
+    log.write("b\n", "b.log")
+    log.settings = [str(log.folder / "*.log")], []
+    log.restart()
+    assert log.look() == ["b"]
+    log.settings = [str(log.folder / "b.log")], []
+    log.restart()
+    log.write("two\n")
+    assert log.look() == log.look() == []
+
+
 def test_rotation_into_another_folder(tmp_path):
     (tmp_path / "old").mkdir()
     log = Log(tmp_path, rotated=["old/*"])

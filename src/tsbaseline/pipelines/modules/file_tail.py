@@ -43,8 +43,9 @@ Taker = Callable[[Piece], tuple[int, bool]]
 
 class Tail:
     def __init__(self, patterns: Sequence[str], rotated: Sequence[str], position: Any, from_end: bool) -> None:
-        self._patterns, self._rotated, self._from_end = patterns, rotated, from_end
-        self.has_begun = position is not None
+        self._patterns, self._rotated, self._from_end = list(patterns), rotated, from_end
+        # New patterns are a new beginning, except for the files that they share with the old ones.
+        self.has_begun = position is not None and position["patterns"] == self._patterns
         position = position or {"cursors": [], "lost": [], "archives": []}
         self._cursors = [Cursor(*fields) for fields in position["cursors"]]
         # Those whose file is not in sight. A copy of it may still turn up, and must not be read again.
@@ -59,7 +60,7 @@ class Tail:
 
     def position(self) -> dict[str, Any]:
         cursors, lost = ([list(cursor) for cursor in some] for some in (self._cursors, self._lost))
-        return {"cursors": cursors, "lost": lost, "archives": sorted(self._archives_done)}
+        return {"patterns": self._patterns, "cursors": cursors, "lost": lost, "archives": sorted(self._archives_done)}
 
     def close(self) -> None:
         for plain in filter(None, self._unpacked.values()):
@@ -134,22 +135,21 @@ class Tail:
 
     def _placed(self) -> list[tuple[LogFile, Cursor]]:
         """Every file to read, with its cursor. Raises Changed before it has moved any."""
-        paths = ([cursor.path for cursor in cursors] for cursors in (self._cursors, self._lost))
+        paths = ([cursor.path for cursor in some if self.has_begun] for some in (self._cursors, self._lost))
         files = self._readable(listing(self._patterns, self._rotated, *paths))
-        if not self.has_begun:
-            placed = [(file, _at_end(file) if self._skips(file) else Cursor(file.path, file.inode)) for file in files]
-            self.has_begun = True
-            return placed
         found, lost = self._by_inode(files)
         for cursor in list(lost):
             free = [file for file in files if file.path not in found]
-            if not (heir := _heir(cursor, free)) and cursor not in self._lost:
+            if not (heir := _heir(cursor, free)) and self.has_begun and cursor not in self._lost:
                 taken = {file.stamp for file in files}
                 if heir := _heir(cursor, [file for file in _strays(cursor) if file.stamp not in taken]):
                     files.insert(0, heir[0])
             if heir:
                 found[heir[0].path] = heir[1]
                 lost.remove(cursor)
+        if not self.has_begun:
+            found |= {file.path: _at_end(file) for file in files if file.path not in found and self._skips(file)}
+            lost.clear()
         placed = [
             (file, found.get(file.path) or Cursor(file.path, file.inode))
             for file in files
@@ -159,6 +159,7 @@ class Tail:
         # A folder that is not mounted for a while must not make it forget.
         kept = lost[:_MOST_LOST] if files else lost
         self._lost = [one._replace(inode=None) if one.inode in inodes else one for one in kept]
+        self.has_begun = True
         return placed
 
     def _skips(self, file: LogFile) -> bool:

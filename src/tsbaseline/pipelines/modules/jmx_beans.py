@@ -85,8 +85,10 @@ def _numbers(name: str, value: Any, depth: int) -> Iterator[tuple[str, float | N
     elif isinstance(value, list):
         for index, item in enumerate(value):
             is_map_entry = isinstance(item, _Object) and [key for key, _ in item] == ["key", "value"]
-            key, inner = (item[0][1], item[1][1]) if is_map_entry and isinstance(item[0][1], str) else (index, item)
-            yield from _numbers(f"{name}.{key}", inner, depth + 1)
+            if is_map_entry and isinstance(item.first("key"), str):
+                yield from _numbers(f"{name}.{item.first('key')}", item.first("value"), depth + 1)
+            else:
+                yield from _numbers(f"{name}.{index}", item, depth + 1)
     elif value in _NOT_FINITE:
         yield name, None
     elif isinstance(value, str) and value.startswith(("{", "[")):
