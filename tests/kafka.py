@@ -51,7 +51,7 @@ class Cluster:
 
     def refuse(self, request, code):
         """Answer the next such request with an error."""
-        api_key = {"produce": 0, "fetch": 1}[request]
+        api_key = {"produce": 0, "fetch": 1, "heartbeat": 12}[request]
         _call("mock_push_request_errors_array", None, self._cluster, api_key, c_size_t(1), (c_int * 1)(code))
 
     def send(self, topic, messages, partitions=1, **more):

@@ -84,3 +84,33 @@ def test_text_takes_the_schemas_columns_and_types():
 def test_no_messages_are_no_rows_of_the_schema():
     rows, rejects = decode_json([], {"x": "double"}, "UTC")
     assert (rows.schema, rows.height, rejects) == ({"x": pl.Float64}, 0, {})
+
+
+ODD = [
+    *(b'{"x":%s}' % value for value in (b"NaN", b"1e999", b"01", b'"\\ud800"', b'"\xff"', b'"a\tb"', b"-0", b"1.0")),
+    *(
+        b'{"id":1,"y":%s}' % value
+        for value in (b"tru", b"[1,]", b'"\\q"', b"1x", b'{"a"}', b"NaN", b'"\xff"', b"[1 2]")
+    ),
+    *(
+        b'{"x":1,"x":2}',
+        b'{"id":1}{"id":2}',
+        b'{"id":1},{"id":2}',
+        b'{"id":1}\n{"id":2}',
+        b'{"id":[{}',
+        b"{}",
+        b"",
+        None,
+    ),
+]
+
+
+@pytest.mark.parametrize("word", CASES)
+def test_a_large_batch_is_read_as_a_small_one_is(word):
+    schema = {"id": "bigint", "x": word}
+    usual = [json.dumps({"id": 1, "x": given}).encode() for given, _ in CASES[word]]
+    for message, other in [*((one, one) for one in usual), *((usual[0], one) for one in [*usual, *ODD])]:
+        few, few_rejects = decode_json([message, other], schema, "UTC")
+        many, rejects = decode_json([message] * 300 + [other], schema, "UTC")
+        assert many.unique(maintain_order=True).rows() == few.unique(maintain_order=True).rows(), other
+        assert (rejects.get(0), rejects.get(300)) == (few_rejects.get(0), few_rejects.get(1)), other

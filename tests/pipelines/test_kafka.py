@@ -9,10 +9,10 @@ from confluent_kafka import KafkaError
 from pydantic import ValidationError
 
 from tests.kafka import QUICK_GROUP, Cluster, until
-from tsbaseline.errors import ConfigError, TsbaselineError
+from tsbaseline.errors import ConfigError, StoreError, TsbaselineError
 from tsbaseline.pipelines.api import Context, RowError
 from tsbaseline.pipelines.modules.kafka_client import Connection, KafkaFailure
-from tsbaseline.pipelines.modules.kafka_reader import CHECK_EVERY
+from tsbaseline.pipelines.modules.kafka_reader import CHECK_EVERY, LONGEST_JOIN
 from tsbaseline.pipelines.modules.kafka_sink import KafkaSink
 from tsbaseline.pipelines.modules.kafka_source import KafkaSource
 
@@ -181,6 +181,37 @@ def test_a_broker_that_is_down_is_an_error(kafka, join):
     with pytest.raises(KafkaFailure, match="refused"):
         join(timeout="300ms")
     kafka.come_up()
+
+
+def test_the_lag_is_unknown_between_two_assignments_and_that_cannot_last(kafka, join):
+    member = join()
+    until(lambda: member.step().reader.lag() == 0)
+    kafka.refuse("heartbeat", KafkaError.REBALANCE_IN_PROGRESS)
+    until(lambda: member.step().reader.lag() is None)
+    member.now += LONGEST_JOIN + 1
+    with pytest.raises(KafkaFailure, match="join"):
+        member.step()
+
+
+def test_a_store_that_fails_on_assignment_fails_the_read(kafka, join):
+    class Broken(dict):
+        def get(self, part):
+            raise StoreError("away")
+
+    kafka.send("in", numbered(1))
+    with pytest.raises(StoreError):
+        join(Broken()).take(1)
+
+
+def test_a_topic_that_is_not_there_is_an_error(join):
+    with pytest.raises(KafkaFailure, match=r"topic absent: .*Unknown topic"):
+        join(topic="absent")
+
+
+def test_the_newer_group_protocol_starts_at_the_stored_position(kafka, join):
+    kafka.send("in", numbered(3))
+    member = join({"in/0": {"offset": 1, "topic_id": None}}, options={"group.protocol": "consumer"})
+    assert member.take(2) == [1, 2]
 
 
 def sink(kafka, frame, **settings):

@@ -1,11 +1,14 @@
 """Messages and text as rows of a schema. A row is read the same whichever others share its batch."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import repeat
 from typing import Any, cast
 
 import orjson
 import polars as pl
+import pyarrow as pa
+import pyarrow.json
 
 from tsbaseline.ingest.columns import POLARS_TYPES
 from tsbaseline.ingest.frames import shown
@@ -22,6 +25,7 @@ MAX_MESSAGE_BYTES = 16 * 2**20
 # The rows that fit, in their order; and for each one that does not, its index and the reason.
 Decoded = tuple[pl.DataFrame, dict[int, str]]
 
+_WORTH_A_TABLE = 200
 _TYPES = {name.lower(): kind for name, kind in POLARS_TYPES.items()} | {"text": pl.String(), "timestamp": INSTANT}
 _PLAIN: dict[type, type[pl.DataType]] = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
 
@@ -35,8 +39,10 @@ class _NoHabit(Habit):
 
 def decode_json(messages: Sequence[bytes | None], schema: Mapping[str, str], zone: str) -> Decoded:
     """Each message is one JSON object. Fields that it lacks are NULL, and those that the schema lacks are left out."""
-    records, rejects = _objects(messages)
-    cells = pl.DataFrame([_column(name, records, rejects) for name in schema])
+    rejects: dict[int, str] = {}
+    if (cells := _if_uniform(cast(Sequence[bytes], messages), schema)) is None:
+        records, rejects = _objects(messages)
+        cells = pl.DataFrame([_column(name, records, rejects) for name in schema])
     if all(column.has_nulls() for column in cells):
         for index in cells.select(pl.all_horizontal(pl.all().is_null())).to_series().arg_true():
             rejects.setdefault(index, "the message has a value for none of the schema's columns")
@@ -48,16 +54,47 @@ def conform(frame: pl.DataFrame, schema: Mapping[str, str], zone: str) -> Decode
     return _conformed(frame, schema, zone, {})
 
 
+def _if_uniform(messages: Sequence[bytes], schema: Mapping[str, str]) -> pl.DataFrame | None:
+    """The cheap case: one-line objects whose fields all have the types that they have in the first.
+
+    Arrow reads these on several cores, and refuses any value of another type instead of converting it.
+    """
+    if len(messages) < _WORTH_A_TABLE:
+        return None
+    with suppress(TypeError, ValueError, pa.ArrowException):
+        lines, joints = b"\n".join(messages), len(messages) - 1
+        # No JSON value holds "}{", so each message is then at least one row, and the count of rows tells the rest.
+        if not (lines.count(b"\n") == lines.count(b"}\n{") == joints and lines[:1] + lines[-1:] == b"{}"):
+            return None
+        if max(map(len, messages)) > MAX_MESSAGE_BYTES or not (lines.isascii() or lines.decode()):
+            return None
+        first = orjson.loads(messages[0])
+        fields = pa.schema([(name, _arrow_type(word.lower(), first.get(name))) for name, word in schema.items()])
+        options = pyarrow.json.ParseOptions(explicit_schema=fields, unexpected_field_behavior="ignore")
+        table = pyarrow.json.read_json(pa.BufferReader(lines), parse_options=options)
+        if table.num_rows == len(messages):
+            return pl.DataFrame(table)
+    return None
+
+
+def _arrow_type(word: str, example: Any) -> Any:
+    if isinstance(example, str):
+        return pa.string()
+    if word == "double":
+        return pa.float64()
+    if isinstance(example, bool) or word == "boolean":
+        return pa.bool_()
+    return pa.int64() if isinstance(example, int) or word == "bigint" else pa.string()
+
+
 def _objects(messages: Sequence[bytes | None]) -> tuple[list[dict[str, Any]], dict[int, str]]:
     """A dict for every message, and an empty one for those refused."""
     whole = cast(Sequence[bytes], messages)
-    try:
+    with suppress(TypeError, orjson.JSONDecodeError):
         if max(map(len, whole), default=0) <= MAX_MESSAGE_BYTES:
             records = list(map(orjson.loads, whole))
             if set(map(type, records)) <= {dict}:
                 return records, {}
-    except (TypeError, orjson.JSONDecodeError):
-        pass
     read = list(map(_object_or_reason, messages))
     rejects = {index: one for index, one in enumerate(read) if isinstance(one, str)}
     return [{} if isinstance(one, str) else one for one in read], rejects

@@ -15,7 +15,7 @@ from tsbaseline.pipelines.api import Batch, Context, Positions, Reader, Reject, 
 from tsbaseline.pipelines.decoding import decode_json
 from tsbaseline.pipelines.modules.kafka_client import Connection
 from tsbaseline.pipelines.modules.kafka_topic import Topic
-from tsbaseline.schedule.instants import SECOND
+from tsbaseline.schedule.instants import MINUTE, SECOND
 
 if TYPE_CHECKING:
     from tsbaseline.pipelines.modules.kafka_source import KafkaSourceSettings
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 BATCH_MESSAGES = 200_000
 BATCH_BYTES = 64 * 2**20
 CHECK_EVERY = 5 * SECOND
+# A group waits five minutes for a member that is busy.
+LONGEST_JOIN = 6 * MINUTE
 _AT_ONCE = 10_000
 # A write for every message would cost far more than this wait.
 _LINGER_S = 0.1
@@ -41,7 +43,9 @@ class KafkaReader(Reader):
         # What the next batch must record besides its messages.
         self._moved: set[int] = set()
         self._gaps: dict[int, Reject] = {}
-        self._has_joined = self._was_rebalanced = self._is_closing = False
+        self._was_rebalanced = self._is_closing = False
+        # Since when the group has been deciding what is ours. The lag is unknown meanwhile, not zero.
+        self._joining_since: int | None = context.clock()
         self._failure = ""
         with self._connection.worded():
             self._topic = Topic(self._connection, settings.topic)
@@ -79,7 +83,7 @@ class KafkaReader(Reader):
     def _assigned(self, consumer: Any, places: list[Any]) -> None:
         if self._is_closing:
             return
-        self._has_joined = self._was_rebalanced = True
+        self._joining_since, self._was_rebalanced = None, True
         self._check_identity()
         partitions = [place.partition for place in places]
         starts, ends = self._topic.starts(partitions), self._topic.ends(partitions)
@@ -111,7 +115,7 @@ class KafkaReader(Reader):
         return "cooperative" in strategy or properties.get("group.protocol") == "consumer"
 
     def _revoked(self, _: Any, places: list[Any]) -> None:
-        self._was_rebalanced = True
+        self._joining_since, self._was_rebalanced = self._context.clock(), True
         if not self._is_closing:
             # Asking waits for the batch that is being written, so the next owner starts after it.
             parts = (self._part(place.partition) for place in places)
@@ -144,15 +148,20 @@ class KafkaReader(Reader):
             raise self._connection.failure("the topic was deleted and made again; it will be read from its start")
         return partitions
 
+    def _check_cluster(self) -> None:
+        partitions = self._check_identity()
+        self._ends |= self._topic.ends(self._next if self._joining_since is None else partitions)
+        self._checked_at = self._context.clock()
+        if self._joining_since is not None and self._checked_at - self._joining_since > LONGEST_JOIN:
+            raise self._connection.failure("the consumer group does not let this reader join")
+        self._connection.all_is_well()
+
     def read(self, wait_s: float) -> Batch | None:
         if self._failure:
             raise self._connection.failure(self._failure)
         with self._connection.worded():
             if abs(self._context.clock() - self._checked_at) >= CHECK_EVERY:
-                partitions = self._check_identity()
-                self._ends |= self._topic.ends(self._next if self._has_joined else partitions)
-                self._checked_at = self._context.clock()
-                self._connection.all_is_well()
+                self._check_cluster()
             messages = self._advance(self._up_to_an_error(self._gathered(wait_s)))
         if not messages and not self._moved:
             return None
@@ -233,7 +242,7 @@ class KafkaReader(Reader):
                 self._consumer.commit(offsets=places, asynchronous=True)
 
     def lag(self) -> int | None:
-        if not self._has_joined:
+        if self._joining_since is not None:
             return None
         lag = 0
         with self._connection.worded():
