@@ -3,11 +3,13 @@
 python -m benchmarks.pipeline_peers [--messages N] [--hosts N] [--bytewax PYTHON] [--quix PYTHON]
 
 Each option is the interpreter of an environment with that engine (bytewax, confluent-kafka and orjson; quixstreams).
-All read one topic of librdkafka's mock cluster as one process, are timed from start to exit, and must find the same
-counts and means. The peers only write a CSV file, and Bytewax keeps no state for recovery.
+All read one topic of librdkafka's mock cluster, are timed from start to exit, and must find the same counts and
+means. Each runs as one process, and Bytewax also as one for each core. The peers only write a CSV file, and Bytewax
+keeps no state for recovery.
 """
 
 import argparse
+import os
 import resource
 import tempfile
 import time
@@ -26,6 +28,7 @@ from tsbaseline import Project
 
 TOPIC = "metrics"
 PEERS = ("bytewax", "quix")
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 START_MS, MINUTE_MS = 1_767_225_600_000, 60_000
 # The mock drops what a partition holds above 5 MB. So many messages, compressed, take about 3 MB.
 PER_PARTITION = 125_000
@@ -129,10 +132,12 @@ def main() -> None:
         with Project(folder / "tsbaseline.toml") as project:
             check(project.sql("SELECT host, epoch_ms(window_start) AS start, n, mean FROM result"), expected)
         report("tsbaseline")
-        for name in (name for name in PEERS if arguments[name]):
-            script, output = Path(__file__).parent.absolute() / "peers" / f"kafka_{name}.py", folder / f"{name}.csv"
+        runs = [("bytewax", "bytewax", 1), ("bytewax", f"bytewax*{CORES}", CORES), ("quix", "quix", rows.height)]
+        for peer, name, last_argument in (run for run in runs if arguments[run[0]]):
+            script, output = Path(__file__).parent.absolute() / "peers" / f"kafka_{peer}.py", folder / "peer.csv"
+            output.unlink(missing_ok=True)
             with timed(figures, name):
-                measure([arguments[name], str(script), cluster.servers, TOPIC, str(rows.height), output.name], folder)
+                measure([arguments[peer], str(script), cluster.servers, TOPIC, output.name, str(last_argument)], folder)
             check(pl.read_csv(output, has_header=False, schema=RESULT), expected)
             report(name)
 

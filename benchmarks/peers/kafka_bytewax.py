@@ -1,5 +1,7 @@
-"""A filter, then count and mean per host and minute, in Bytewax: SERVERS, TOPIC, the count of messages, the CSV."""
+"""A filter, then count and mean per host and minute, in Bytewax: SERVERS, TOPIC, the CSV, the count of processes."""
 
+import os
+import socket
 import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -10,9 +12,9 @@ import orjson
 from bytewax.connectors.files import FileSink
 from bytewax.connectors.kafka import KafkaSource
 from bytewax.dataflow import Dataflow
-from bytewax.testing import run_main
+from bytewax.run import cli_main
 
-servers, topic, _, target = sys.argv[1:]
+servers, topic, target, processes = sys.argv[1:]
 
 
 def parse(messages):
@@ -45,4 +47,18 @@ def line(result):
 
 Path(target).touch()
 op.output("write", op.map("format", windows.down, line), FileSink(Path(target)))
-run_main(flow)
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return f"127.0.0.1:{listener.getsockname()[1]}"
+
+
+if processes == "1":
+    cli_main(flow)
+else:
+    addresses = [free_address() for _ in range(int(processes))]
+    index = next((one for one in range(1, len(addresses)) if os.fork() == 0), 0)
+    cli_main(flow, process_id=index, addresses=addresses)
+    for _ in addresses[1:] if index == 0 else ():
+        os.wait()

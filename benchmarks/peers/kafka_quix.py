@@ -1,4 +1,4 @@
-"""A filter, then count and mean per host and minute, in Quix Streams: SERVERS, TOPIC, the count of messages, the CSV."""
+"""A filter, then count and mean per host and minute, in Quix Streams: SERVERS, TOPIC, the CSV, how many messages."""
 
 import sys
 from datetime import datetime, timedelta
@@ -10,7 +10,7 @@ from quixstreams.dataframe.windows import Count, Mean
 from quixstreams.models import TopicAdmin, TopicConfig
 from quixstreams.sinks import BatchingSink
 
-servers, name, messages, target = sys.argv[1:]
+servers, name, target, messages = sys.argv[1:]
 processed, last = count(1), int(messages)
 
 
