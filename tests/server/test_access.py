@@ -68,7 +68,7 @@ def test_other_headers_admit_nobody(api, header):
 def test_a_reload_changes_scopes_and_revokes(serve):
     api = serve(CONFIG)
     api.reconfigure('[server.tokens]\nviewer = { scope = "admin", token = "secret-r" }')
-    assert api.client.get("/api/v1/whoami", headers=bearer("secret-r")).json() == {"name": "viewer", "scope": "admin"}
+    assert api.client.get("/api/v1/whoami", headers=bearer("secret-r")).json()["scope"] == "admin"
     assert api.client.get("/api/v1/whoami", headers=bearer("secret-i")).status_code == 401
 
 

@@ -19,6 +19,7 @@ from tsbaseline.server import (
     rows,
     sql,
     verbs,
+    web,
 )
 from tsbaseline.server.auth import Tokens
 from tsbaseline.server.failures import answer_failures
@@ -75,6 +76,7 @@ def make_app(service: Service, local_token: str) -> FastAPI:
         monitoring,
         verbs,
         reference,
+        web,
     ):
         app.include_router(module.router)
     return app

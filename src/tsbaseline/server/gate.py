@@ -5,7 +5,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tsbaseline.server.bodies import MB, Body, Budget
 from tsbaseline.server.failures import response_for
 
-OPEN_PATHS = frozenset({"/healthz", "/docs", "/openapi.json"})
+OPEN_PATHS = frozenset({"/", "/healthz", "/docs", "/openapi.json"})
 _LARGEST_ARGUMENTS = MB
 
 
@@ -35,7 +35,7 @@ class Gate:
             await send(message)
 
         try:
-            if scope["path"] not in OPEN_PATHS:
+            if scope["path"] not in OPEN_PATHS and not scope["path"].startswith("/page/"):
                 scope["caller"] = state.tokens.caller_of(scope["headers"])
             await self._app(scope, bounded, sending)
         except Exception as error:

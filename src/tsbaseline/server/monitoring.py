@@ -11,7 +11,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.exposition import generate_latest
 from pydantic import BaseModel, Field
 
+from tsbaseline.config.server import Scope
 from tsbaseline.pipelines.running.parcels import Figures
+from tsbaseline.schedule.instants import to_datetime
 from tsbaseline.server.auth import Caller, any_caller, may_read
 from tsbaseline.server.deadlines import Status
 from tsbaseline.server.parameters import API, Row, Running, fetched, reading_routes
@@ -46,10 +48,19 @@ async def get_health(service: Running) -> Health:
     return service.health()
 
 
+class Visit(BaseModel):
+    name: str
+    scope: Scope
+    timezone: str = Field(description="The configured one")
+    now: datetime = Field(description="By the service's clock")
+
+
 @router.get(f"{API}/whoami")
-async def whoami(caller: Annotated[Caller, Depends(any_caller)]) -> Caller:
-    """The name and scope of the token."""
-    return caller
+async def whoami(caller: Annotated[Caller, Depends(any_caller)], service: Running) -> Visit:
+    """The name and scope of the token, and the service's time."""
+    settings = service.settings
+    now = to_datetime(service.now(), settings.zone)
+    return Visit(name=caller.name, scope=caller.scope, timezone=settings.timezone, now=now)
 
 
 @dataclass(frozen=True)
