@@ -15,6 +15,7 @@ from tsbaseline import Project
 from tsbaseline.cli.commands import app
 from tsbaseline.config.loading import load_settings
 from tsbaseline.errors import InputError
+from tsbaseline.pipelines.modules.console import Console
 from tsbaseline.project.presence import running_service
 from tsbaseline.schedule.instants import parse_instant, zone_named
 from tsbaseline.service import Service
@@ -65,11 +66,12 @@ def command(config, *words):
 
 
 def test_a_sample_shows_every_sink_and_stores_and_sends_nothing(tmp_path):
+    other = WINDOWS.replace("heap", "other").replace('"means"', '"other_means"')
     with HttpReceiver() as hook:
-        config = configured(tmp_path, f'channels.hook.webhook = "{hook.url}"\n{WINDOWS}')
+        config = configured(tmp_path, f'channels.hook.webhook = "{hook.url}"\n{WINDOWS}enabled = false\n{other}')
         append(sample := tmp_path / "sample.jsonl", 100, "lots")
         append(sample, 1000, ts="2026-03-10T06:00:02Z")
-        result = json.loads(command(config, "run", "--sample", str(sample), "--format", "json").stdout)
+        result = json.loads(command(config, "run", "heap", "--sample", str(sample), "--format", "json").stdout)
     sinks = result["sinks"]
     assert [row["value"] for row in sinks["store"]] == [100, 1000]
     assert [row["mean"] for row in sinks["means"] + sinks["printer"]] == [550, 550]
@@ -148,6 +150,27 @@ def test_the_service_restarts_only_what_changed_and_one_failure_stops_no_other(t
         assert rows_of(service, "SELECT value FROM moved") == [(2,)] and service.health().ok
 
 
+def test_a_reader_that_fails_starts_again_while_its_sibling_goes_on(tmp_path, monkeypatch):
+    text = copying("a").replace('"log -> store"', '["log -> store", "other -> printer"]')
+    text += 'nodes.other = { type = "file", path = "b.jsonl", schema = "m" }\nnodes.printer = { type = "console" }'
+    mended, printed = threading.Event(), []
+
+    def send(_, rows):
+        if not mended.is_set():
+            raise OSError("the pipe is shut")
+        printed.extend(rows["value"])
+
+    monkeypatch.setattr(Console, "send", send)
+    append(tmp_path / "b.jsonl", 7)
+    with Service(configured(tmp_path, text), clock=lambda: NOW) as service:
+        eventually(lambda: service.health().problems == ["pipelines.a is failing: other: the pipe is shut"])
+        append(tmp_path / "a.jsonl", 1)
+        eventually(lambda: states(service) == {"a": ("failing", 1)})
+        mended.set()
+        eventually(lambda: states(service) == {"a": ("running", 2)})
+    assert printed == [7]
+
+
 def test_a_run_beside_the_service_goes_through_it_and_leaves_it_its_files(tmp_path):
     configured(tmp_path, copying("a"))
     beside = load_settings(configured(tmp_path, copying("a") + copying("b"), "beside.toml"))
@@ -180,3 +203,11 @@ def test_a_run_writes_to_a_server_that_another_process_evaluates(tmp_path, tdeng
         finally:
             stopping.set()
             run.join()
+
+
+def test_a_run_that_is_no_worker_writes_to_a_store_of_workers(tmp_path, tdengine_url):
+    Project({"store": {"url": tdengine_url}, "worker": {"name": "one", "baselines": ["*"]}}).run()
+    settings = load_settings(configured(tmp_path, f'store.url = "{tdengine_url}"\n{copying("a")}'))
+    append(tmp_path / "a.jsonl", 1, 2)
+    assert run_pipelines(settings, until_idle=True)[0].error is None
+    assert Project(settings).sql("FROM a").height == 2

@@ -48,7 +48,7 @@ def try_sample(
     settings = _alone(given, name)
     with closing(stand_in(settings, tables)) as store:
         compiled, sent = build(settings, name, store), defaultdict[str, list[pl.DataFrame]](list)
-        destination = Destination(partial(nullcontext, store), lambda: settings, lambda: now)
+        destination = Destination(lambda: nullcontext(store), lambda: settings, lambda: now)
         sampled = _segment_of(compiled, source)
         readers = [each for each in compiled.segments if isinstance(each.module, TableSource) and each is not sampled]
 

@@ -4,11 +4,11 @@ import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 
 from tsbaseline.config.settings import Settings
-from tsbaseline.errors import StoreBusy, StoreError
+from tsbaseline.errors import ConfigError, StoreBusy, StoreError
 from tsbaseline.pipelines.running.destination import Destination
 from tsbaseline.pipelines.running.lanes import Lane, chosen
 from tsbaseline.pipelines.running.parcels import Figures
@@ -16,6 +16,8 @@ from tsbaseline.project import Project
 from tsbaseline.project.access import open_configured
 from tsbaseline.project.pipeline_routing import RoutedDestination
 from tsbaseline.project.presence import running_service
+from tsbaseline.project.workers import workers_progress
+from tsbaseline.schedule.instants import NEVER
 from tsbaseline.service.clock import real_clock
 from tsbaseline.service.jobs import Job, Jobs
 from tsbaseline.service.pipelines import Supervised, destination_of
@@ -88,7 +90,7 @@ class _Host:
 
 @contextmanager
 def _host(settings: Settings, supervised: Sequence[str] | None, stopping: threading.Event) -> Iterator[_Host]:
-    on_server = not settings.store.url.startswith("duckdb:")
+    on_server, may_evaluate = not settings.store.url.startswith("duckdb:"), True
     with ExitStack() as stack:
         # In short waits, since whoever holds the file may be a service that has yet to announce itself.
         for tries_left in reversed(range(_LOCK_WAIT_S)):
@@ -105,6 +107,11 @@ def _host(settings: Settings, supervised: Sequence[str] | None, stopping: thread
                 if stopping.is_set() or not tries_left:
                     raise
                 stopping.wait(_LOOK_EVERY_S / 10)
+            except ConfigError:
+                if not (on_server and _is_left_to_workers(settings)):
+                    raise
+                may_evaluate = False
+                break
             else:
                 yield _Host(destination_of(service), service.settle, service)
                 return
@@ -112,8 +119,15 @@ def _host(settings: Settings, supervised: Sequence[str] | None, stopping: thread
         store, standby = _KeptStore(settings), Jobs(None)
         stack.callback(store.close)
         stack.callback(standby.stop, _STOP_WAIT_S)
-        standby.follow({"engine": Job(None, lambda _, stop: _stand_by(settings, stop), _ASK_FOR_ENGINE_S)})
+        if may_evaluate:
+            standby.follow({"engine": Job(None, lambda _, stop: _stand_by(settings, stop), _ASK_FOR_ENGINE_S)})
         yield _Host(Destination(store.lent, lambda: settings, real_clock))
+
+
+def _is_left_to_workers(settings: Settings) -> bool:
+    """Then a process that is none of them may write, but not evaluate."""
+    with closing(open_configured(settings, settings.folder, read_only=True)) as store:
+        return settings.worker is None and workers_progress(store)[0] != NEVER
 
 
 def _stand_by(settings: Settings, stopping: threading.Event) -> None:
