@@ -10,7 +10,8 @@ from tests.server.conftest import serve, serve_for_module  # noqa: F401
 _NAMES = ("chromium", "chromium-browser", "google-chrome")
 
 
-@pytest.fixture(scope="package")
+# For no longer than a module: while it is open, other tests cannot use asyncio.
+@pytest.fixture(scope="module")
 def browser():
     program = os.environ.get("TSBASELINE_TEST_CHROMIUM") or next(filter(None, map(shutil.which, _NAMES)), None)
     if not program:
