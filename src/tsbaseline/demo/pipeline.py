@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tsbaseline.schedule.instants import DAY, HOUR, MINUTE, Instant
 
-_UNDER_WAY = 3 * HOUR
+UNDER_WAY = 3 * HOUR
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ _ORDERS_DUE = 95
 
 def todays_load(now: Instant) -> Instant:
     """When the latest daily load began: on the last five-minute mark that is three hours ago."""
-    return (now - _UNDER_WAY) // (5 * MINUTE) * (5 * MINUTE)
+    return (now - UNDER_WAY) // (5 * MINUTE) * (5 * MINUTE)
 
 
 def configuration(now: Instant, store_file: str) -> str:

@@ -101,7 +101,7 @@ def _needs(store: Store, settings: Settings, table: str, now: Instant) -> Iterat
                 yield max(period.due - period.start for period in recent) + _BUSINESS_LAG, f"report {name}"
     for name, options in configured(settings).items():
         if options.enabled and table == (options.source or "").lower():
-            yield _window_length(options, settings, now), f"the windows of analysis {name}"
+            yield window_length(options, settings, now), f"the windows of analysis {name}"
 
 
 def _lifetimes(store: Store, settings: Settings, now: Instant) -> dict[str, int]:
@@ -154,7 +154,7 @@ def _two_gaps(schedule: str, on: Calendar | None, today: Instant) -> int:
     return max(later - earlier for row in rows for earlier, later in zip(row, row[2:], strict=False))
 
 
-def _window_length(options: Analysis, settings: Settings, now: Instant) -> int:
+def window_length(options: Analysis, settings: Settings, now: Instant) -> int:
     trigger, length = options.trigger, 0
     if isinstance(trigger, SlidingTrigger):
         length = (trigger.interval or trigger.every).about
@@ -217,7 +217,7 @@ def _cutoffs(store: Store, settings: Settings, at: Instant) -> dict[str, Instant
     if settings.generated:
         from tsbaseline.project.working_rows import working_cutoffs
 
-        cutoffs |= working_cutoffs(store, settings, at, lambda options: _window_length(options, settings, at))
+        cutoffs |= working_cutoffs(store, settings, at, lambda options: window_length(options, settings, at))
     return cutoffs
 
 

@@ -23,7 +23,7 @@ from tsbaseline.pipelines.running.lanes import stand_in
 from tsbaseline.pipelines.running.sample_files import sample_batch
 from tsbaseline.pipelines.running.segments import deliver
 from tsbaseline.pipelines.schemas import polars_schema, schema_of
-from tsbaseline.project.expiry import _window_length
+from tsbaseline.project.expiry import window_length
 from tsbaseline.project.results import SampleResult
 from tsbaseline.schedule.instants import SECOND, Instant
 from tsbaseline.store import Store
@@ -95,7 +95,7 @@ def _all_closed(store: Store, settings: Settings, now: Instant) -> Instant:
         store.value(f"SELECT epoch_us(max({identifier(each.time)})) FROM {store.scan(each.name)}") for each in inputs
     )
     last: Instant = max((end for end in ends if end is not None), default=now)
-    return last + sum(_window_length(each, settings, last) for each in settings.analyses.values()) + SECOND
+    return last + sum(window_length(each, settings, last) for each in settings.analyses.values()) + SECOND
 
 
 def _got(store: Store, node: Node, sent: list[pl.DataFrame]) -> pl.DataFrame:

@@ -26,7 +26,7 @@ from tsbaseline.store.workspace import define_views, open_workspace, read_only_q
 
 _OWN = "tdengine:"
 # What the holder of the write lease is in the middle of: the next holder completes it.
-_UNDER_WAY = _OWN + "under way"
+UNDER_WAY = _OWN + "under way"
 _SPANS = _OWN + "spans:"
 _WRITING = "writing"
 # Retention deletes without a sequence number, and leaves this mark.
@@ -89,20 +89,20 @@ class TDengineBackend:
 
     def define(self, table: Table, before: Table | None) -> None:
         current, removed = (self.mirror(table, removed=old).supertable for old in (False, True))
-        self.write_marks({_UNDER_WAY: {"define": asdict(table)} if before else None})
+        self.write_marks({UNDER_WAY: {"define": asdict(table)} if before else None})
         current.ensure()
         if before and removed.described:
             removed.ensure()
-        self.write_marks({DEFINITION + table.name: asdict(table), _UNDER_WAY: None})
+        self.write_marks({DEFINITION + table.name: asdict(table), UNDER_WAY: None})
 
     def drop(self, table: Table) -> None:
-        self.write_marks({_UNDER_WAY: {"drop": asdict(table)}})
+        self.write_marks({UNDER_WAY: {"drop": asdict(table)}})
         for removed in (False, True):
             self.mirror(table, removed=removed).supertable.drop()
         self._forget(table.name)
         seq = self._last_seq(table.name) + 1
         gone = {DEFINITION + table.name: None, LAST_SEQ + table.name: seq, DROPPED_SEQ + table.name: seq}
-        self.write_marks(gone | {_UNDER_WAY: None})
+        self.write_marks(gone | {UNDER_WAY: None})
 
     def _forget(self, name: str) -> None:
         for removed in (False, True):
@@ -138,7 +138,7 @@ class TDengineBackend:
             if write.added or retire:
                 current.supertable.check_times(write.stored, time.time_ns() // 1000)
                 touched = spans.extended(self._spans(table), seq, *write.extent(session, current.supertable))
-                self.write_marks({_SPANS + table.name: touched, _UNDER_WAY: {"table": table.name, "seq": seq}})
+                self.write_marks({_SPANS + table.name: touched, UNDER_WAY: {"table": table.name, "seq": seq}})
                 write.send(current.supertable, removed.supertable)
                 if write.removed:
                     current.remove(f"SELECT {OLD_ID} FROM {write.removed}")
@@ -213,7 +213,7 @@ class TDengineBackend:
         """No process writes meanwhile. Unlike `atomic`, it also serves a reader."""
         with self._leases.holding(_WRITING, wait_s=20 * self.session.link.timeout_s):
             self._catch_up(self._marks.refresh())
-            work = self._marks.values.get(_UNDER_WAY)
+            work = self._marks.values.get(UNDER_WAY)
             if work and ("seq" not in work or self._last_seq(work["table"]) < work["seq"]):
                 raise StoreUnavailable("a write was interrupted; try again once the next write has completed it")
             yield
@@ -252,7 +252,7 @@ class TDengineBackend:
                         current.add(rows)
 
     def _complete_interrupted(self) -> None:
-        work = self._marks.values.get(_UNDER_WAY, {})
+        work = self._marks.values.get(UNDER_WAY, {})
         if "define" in work:
             table = Table.from_json(work["define"])
             self.define(table, table)
