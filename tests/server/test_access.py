@@ -51,7 +51,13 @@ def test_every_route_wants_a_token_with_its_scope(api):
     routes = [(method, re.sub(r"\{.*\}", "x", path)) for path in paths for method in paths[path]]
     assert len(routes) > 20
     for method, path in (route for route in routes if route[1] != "/healthz"):
-        scope = "read" if method == "get" or path.endswith("/sql") else "ingest" if "/tables/" in path else "admin"
+        scope = (
+            "read"
+            if method == "get" or path.endswith(("/sql", "/layout"))
+            else "ingest"
+            if "/tables/" in path
+            else "admin"
+        )
         scope = "ingest" if "/ping" in path or "/lineage" in path else scope
         assert api.client.request(method, path, headers=bearer("wrong")).status_code == 401, path
         for token, has in (("secret-i", "ingest"), ("secret-r", "read")):

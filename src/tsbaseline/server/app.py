@@ -9,6 +9,7 @@ from tsbaseline import __version__
 from tsbaseline.server import (
     advice,
     deadlines,
+    layout,
     lineage,
     monitoring,
     on_call,
@@ -69,6 +70,7 @@ def make_app(service: Service, local_token: str) -> FastAPI:
         sql,
         deadlines,
         advice,
+        layout,
         priority,
         on_call,
         pings,
