@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from tests.kafka import QUICK_GROUP, Cluster, until
 from tsbaseline.errors import ConfigError, StoreError, TsbaselineError
-from tsbaseline.pipelines.api import Context, RowError
+from tsbaseline.pipelines.api import Context
 from tsbaseline.pipelines.modules.kafka_client import Connection, KafkaFailure
 from tsbaseline.pipelines.modules.kafka_reader import CHECK_EVERY, LONGEST_JOIN
 from tsbaseline.pipelines.modules.kafka_sink import KafkaSink
@@ -238,8 +238,6 @@ def test_the_sink_fails_unless_the_brokers_have_the_rows(kafka):
     kafka.create("out")
     frame = pl.DataFrame({"text": ["a"]})
     with sink(kafka, frame, timeout="1s") as out:
-        with pytest.raises(RowError, match="bytes"):
-            out.send(pl.DataFrame({"text": ["small", "x" * 1_000_000]}))
         kafka.refuse("produce", KafkaError.TOPIC_AUTHORIZATION_FAILED)
         with pytest.raises(KafkaFailure, match=r"not delivered.*authorization"):
             out.send(frame)

@@ -155,3 +155,15 @@ def test_events_leave_once(kafka, configure):
     (message,) = kafka.messages("out")
     event = json.loads(message.value())
     assert (event["message"], event["id"]) == ("b is full", message.key().decode())
+
+
+def test_a_row_too_large_to_send_is_a_dead_letter(kafka, configure):
+    config = configure(
+        """flow = ["bus -> out"]
+        schema.s = { text = "text" }
+        nodes.out = { type = "kafka_sink", servers = "SERVERS", topic = "out", options.message.max.bytes = 1000 }"""
+    )
+    kafka.send("in", [{"text": "x" * 789}, {"text": "x" * 790}, {"text": "a"}])
+    drain(config)
+    assert [len(message.value()) for message in kafka.messages("out")] == [800, 12]
+    assert rows(config, "SELECT origin FROM dead_letters") == [("node out",)]

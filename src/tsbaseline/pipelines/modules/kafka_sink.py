@@ -1,11 +1,11 @@
 """`kafka_sink`: rows as JSON messages of a topic."""
 
 from collections.abc import Mapping
-from itertools import repeat
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
+from tsbaseline.channels.secrets import filled
 from tsbaseline.config.fields import Text
 from tsbaseline.errors import ConfigError
 from tsbaseline.pipelines.api import RowError, Schema, Sink
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # What the protocol adds to a message, at most.
 _FRAMING_BYTES = 200
+_LIBRDKAFKA_MAX_BYTES = 1_000_000
 
 
 class KafkaSinkSettings(KafkaSettings):
@@ -49,16 +50,24 @@ class KafkaSink(Sink):
         except ConfigError as error:
             raise self.context.mistake("key", str(error)) from None
 
+    def rows(self, frame: "pl.DataFrame") -> "pl.DataFrame":
+        """A row that can never be sent must not hold up the others."""
+        given = self.settings.options.get("message.max.bytes")
+        limit = (int(filled(given)) if given else _LIBRDKAFKA_MAX_BYTES) - _FRAMING_BYTES
+        values, keys = self._messages(frame)
+        if (values.str.len_bytes() + keys.str.len_bytes().fill_null(0) > limit).any():
+            raise RowError(f"its message has more than {limit:,} bytes; see the option message.max.bytes")
+        return frame
+
     def send(self, frame: "pl.DataFrame") -> None:
         if frame.is_empty():
             return
         if self._producer is None:
             self._open()
-        values, keys = self._messages(frame)
         errors, produce, topic = self._errors, self._producer.produce, self.settings.topic
         errors.clear()
         with self._connection.worded():
-            for value, key in zip(values, keys or repeat(None), strict=False):
+            for value, key in self._messages(frame).iter_rows():
                 try:
                     produce(topic, value, key)
                 except BufferError:
@@ -77,25 +86,18 @@ class KafkaSink(Sink):
                 # As Java's producers do, so that a key has one partition whoever sends it.
                 "partitioner": "murmur2_random",
                 "message.timeout.ms": round(self._connection.timeout_s * 1000),
-                "message.max.bytes": 1_000_000,
                 "delivery.report.only.error": True,
                 "on_delivery": lambda error, _: errors.append(error),
             }
         )
         with self._connection.worded():
             self._producer = self._connection.kafka.Producer(properties)
-        self._limit = int(properties["message.max.bytes"]) - _FRAMING_BYTES
 
-    def _messages(self, frame: "pl.DataFrame") -> tuple[list[str], list[str | None] | None]:
-        """Refuses a row that is too large before any is sent, since the others will come again."""
+    def _messages(self, frame: "pl.DataFrame") -> "pl.DataFrame":
         import polars as pl
 
-        values = frame.select(pl.struct(pl.all()).struct.json_encode()).to_series()
-        keys = frame[self._key].cast(pl.String) if self._key else None
-        sizes = values.str.len_bytes() + (0 if keys is None else keys.str.len_bytes().fill_null(0))
-        if (sizes > self._limit).any():
-            raise RowError(f"its message has more than {self._limit:,} bytes; see the option message.max.bytes")
-        return values.to_list(), None if keys is None else keys.to_list()
+        key = frame[self._key] if self._key else pl.lit(None)
+        return frame.select(value=pl.struct(pl.all()).struct.json_encode(), key=key.cast(pl.String))
 
     def _deliver(self) -> None:
         waiting = self._producer.flush(self._connection.timeout_s + 2)
