@@ -76,10 +76,10 @@ def test_the_commands_show_cutoffs_and_status_stays_light(demo_cli):
     at = ["--at", "2026-03-10T10:02Z"]
     command = [sys.executable, "-X", "importtime", "-m", "tsbaseline", "status", *at]
     done = subprocess.run(command, cwd=demo_cli.folder, env=demo_cli.environment, capture_output=True, text=True)
-    assert done.stdout.splitlines()[-2].split()[:4] == ["clean_orders", "last", "met", "2026-03-10T08:35+00:00"]
+    assert "clean_orders last met 2026-03-10T08:35+00:00" in " ".join(done.stdout.split())
     assert not {line.split()[-1] for line in done.stderr.splitlines()} & {"polars", "numpy"}
     rows = demo_cli.json("status", *at)
-    assert [row["baseline"] is None for row in rows] == ["cutoff" in row for row in rows] == [False] * 5 + [True] * 2
+    assert [row["baseline"] is None for row in rows] == ["cutoff" in row for row in rows] == [False] * 13 + [True] * 6
     (listed,) = demo_cli.json("cutoffs", "clean*", "--notifications", "off")
     assert (listed["enabled"], listed["notifications"], listed["warning"]) == (True, False, "10m")
 

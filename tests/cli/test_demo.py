@@ -7,13 +7,17 @@ from tsbaseline import InputError, Project
 def test_the_story_holds_at_any_time_of_day(tmp_path, at):
     project = Project.demo(tmp_path, at=at)
     statuses = dict(project.status(at)["baseline", "status"].rows())
-    assert statuses == {"revenue": "warning"} | dict.fromkeys(["traffic", "suppliers", "campaigns", "churn"], "safe")
+    assert statuses == dict.fromkeys(project.settings.baselines, "safe") | {"revenue": "warning"}
     assert project.explain("revenue", at).blocking_task == "match_payments"
-    failure = project.sql("SELECT state FROM events WHERE kind = 'failure' AND task = 'extract_stock'")
+    failure = project.sql("SELECT DISTINCT state FROM events WHERE kind = 'failure' AND task = 'extract_stock'")
     assert failure.rows() == [("recovered",)]
-    outcomes = project.sql("SELECT status, count(*) FROM cutoff_current GROUP BY status")
-    assert dict(outcomes.rows()) == {"met": 14, "late": 1, "pending": 1}
-    assert len(project.sql("FROM events WHERE kind = 'cutoff_missed'")) == 1
+    outcomes = project.sql("SELECT status, count(*) FROM cutoff_current WHERE cutoff = 'clean_orders' GROUP BY status")
+    assert dict(outcomes.rows()) == {"met": 32, "late": 1, "pending": 1}
+    assert project.sql("SELECT source FROM events WHERE kind = 'cutoff_missed' AND state = 'new'").rows() == [
+        ("bank_statement",)
+    ]
+    for table in ("checkout_speed", "reports", "deliveries WHERE status = 'sent'"):
+        assert len(project.sql(f"FROM {table}"))
     assert project.check(at=at).ok
 
 

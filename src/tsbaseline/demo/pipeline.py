@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from tsbaseline.schedule.instants import DAY, HOUR, MINUTE, Instant
 
 UNDER_WAY = 3 * HOUR
+OFTEN = 5 * MINUTE
 
 
 @dataclass(frozen=True)
@@ -12,7 +13,7 @@ class DemoTask:
     name: str
     minutes: float
     upstreams: tuple[str, ...] = ()
-    hourly: bool = False
+    every: int = DAY
 
 
 # Upstreams come before the tasks that need them.
@@ -48,51 +49,29 @@ TASKS = [
     DemoTask("train_churn_model", 74, ("customer_features",)),
     DemoTask("score_customers", 23, ("train_churn_model",)),
     DemoTask("export_to_crm", 8, ("score_customers",)),
-    DemoTask("collect_clicks", 6, hourly=True),
-    DemoTask("build_sessions", 9, ("collect_clicks",), hourly=True),
-    DemoTask("publish_traffic", 3, ("build_sessions",), hourly=True),
+    DemoTask("collect_clicks", 6, every=HOUR),
+    DemoTask("build_sessions", 9, ("collect_clicks",), every=HOUR),
+    DemoTask("publish_traffic", 3, ("build_sessions",), every=HOUR),
+    DemoTask("delivery_times", 48, ("clean_shipments", "fact_orders")),
+    DemoTask("carrier_scorecard", 57, ("delivery_times",)),
+    DemoTask("price_elasticity", 96, ("fact_orders", "dim_products")),
+    DemoTask("publish_prices", 21, ("price_elasticity",)),
+    DemoTask("basket_pairs", 83, ("fact_orders",)),
+    DemoTask("rank_products", 64, ("basket_pairs", "stock_levels")),
+    DemoTask("fraud_scores", 47, ("clean_payments", "dim_customers")),
+    DemoTask("build_search_index", 36, ("dim_products", "stock_levels")),
+    DemoTask("board_pack", 27, ("publish_revenue", "publish_campaigns")),
+    DemoTask("tax_lines", 68, ("fact_orders", "clean_refunds")),
+    DemoTask("sign_tax_file", 1, ("tax_lines",)),
+    DemoTask("upload_tax_file", 2, ("sign_tax_file",)),
+    DemoTask("bank_statement", 65),
+    DemoTask("count_shelves", 11, every=HOUR),
+    DemoTask("sync_availability", 14, ("count_shelves",), every=HOUR),
+    DemoTask("receive_labels", 0.8, every=OFTEN),
+    DemoTask("print_labels", 1.2, ("receive_labels",), every=OFTEN),
 ]
-
-# Name, guaranteed task, commit time and margin in minutes after the load starts, owner.
-_DAILY_BASELINES = [
-    ("revenue", "publish_revenue", 255, 30, "finance-data"),
-    ("suppliers", "send_supplier_file", 210, 20, "supply-chain"),
-    ("campaigns", "publish_campaigns", 330, 30, "marketing-data"),
-    ("churn", "export_to_crm", 420, 45, "data-science"),
-]
-# In minutes after the load starts: enough for a slow day, but not for the one on which the task failed.
-_ORDERS_DUE = 95
 
 
 def todays_load(now: Instant) -> Instant:
     """When the latest daily load began: on the last five-minute mark that is three hours ago."""
-    return (now - UNDER_WAY) // (5 * MINUTE) * (5 * MINUTE)
-
-
-def configuration(now: Instant, store_file: str) -> str:
-    start = todays_load(now) % DAY // MINUTE
-    daily = [
-        f"""[baselines.{name}]
-tasks = ["{task}"]
-schedule = "{start % 60} {start // 60} * * *"
-commit = "{(start + commit) // 60:02}:{(start + commit) % 60:02}"
-margin = "{margin}m"
-owner = "{owner}"
-"""
-        for name, task, commit, margin, owner in _DAILY_BASELINES
-    ]
-    hourly = """[baselines.traffic]
-tasks = ["publish_traffic"]
-schedule = "0 * * * *"
-within = "45m"
-margin = "10m"
-owner = "web-analytics"
-"""
-    due = (start + _ORDERS_DUE) % (DAY // MINUTE)
-    cutoff = f"""[cutoffs.clean_orders]
-task = "clean_orders"
-time = "{due // 60:02}:{due % 60:02}"
-warning = "10m"
-owner = "shop-data"
-"""
-    return "\n".join([f'timezone = "UTC"\n\n[store]\nurl = "duckdb:///{store_file}"\n', *daily, hourly, cutoff])
+    return (now - UNDER_WAY) // OFTEN * OFTEN

@@ -75,12 +75,19 @@ class Project(
     ) -> Self:
         """Generate a pipeline's history up to `at` (default now) in `folder`, load it and evaluate it."""
         from tsbaseline.demo import write_demo
+        from tsbaseline.demo.history import LOOKS_AGO
+        from tsbaseline.demo.inbox import inbox
 
         now = _now() if at is None else parse_instant(at, zone_named("UTC"))
         files = write_demo(Path(folder), now)
         # Without the environment, whose store.url would be the user's own store.
-        project = cls(load_settings(files.config, environment={}), progress=progress)
-        project.ingest(files.dependencies, into="dependencies")
-        project.ingest(files.runs)
-        project.run(until=at)
-        return project
+        with inbox() as variables:
+            settings, then = load_settings(files.config, environment=variables), now
+            with cls(settings, progress=progress, clock=lambda: then) as past:
+                past.ingest(files.dependencies, into="dependencies")
+                past.ingest(files.runs)
+                past.ingest(files.checkouts, into="checkouts")
+                for ago in LOOKS_AGO:
+                    then = now - ago
+                    past.run()
+        return cls(load_settings(files.config, environment={}), progress=progress)
