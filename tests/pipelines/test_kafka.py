@@ -173,11 +173,16 @@ def test_a_rebalance_with_a_batch_in_flight_loses_and_repeats_nothing(kafka, joi
 
 
 def test_a_broker_that_is_down_is_an_error(kafka, join):
+    kafka.send("in", numbered(1))
     member = join(timeout="300ms")
+    batch = member.first_rows()
     kafka.go_down()
+    member.keep(batch)
     member.now += CHECK_EVERY
     with pytest.raises(KafkaFailure, match=f"Kafka at {kafka.servers}"):
         member.step()
+    # It returns although its commit is still waiting.
+    member.reader.close()
     with pytest.raises(KafkaFailure, match="refused"):
         join(timeout="300ms")
     kafka.come_up()
@@ -237,12 +242,15 @@ def test_rows_leave_as_json_and_a_key_keeps_to_its_partition(kafka):
 def test_the_sink_fails_unless_the_brokers_have_the_rows(kafka):
     kafka.create("out")
     frame = pl.DataFrame({"text": ["a"]})
-    with sink(kafka, frame, timeout="1s") as out:
+    with sink(kafka, frame) as out:
         kafka.refuse("produce", KafkaError.TOPIC_AUTHORIZATION_FAILED)
         with pytest.raises(KafkaFailure, match=r"not delivered.*authorization"):
             out.send(frame)
         out.send(frame)
     assert [message.value() for message in kafka.messages("out")] == [b'{"text":"a"}']
+    kafka.go_down()
+    with sink(kafka, frame, timeout="100ms") as out, pytest.raises(KafkaFailure, match="not delivered"):
+        out.send(frame)
 
 
 @pytest.mark.parametrize(

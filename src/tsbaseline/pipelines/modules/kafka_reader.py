@@ -4,6 +4,7 @@ A position is the next offset of a partition, with the id of the topic that it c
 only inside `read`.
 """
 
+import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from operator import itemgetter
@@ -28,6 +29,7 @@ LONGEST_JOIN = 6 * MINUTE
 _AT_ONCE = 10_000
 # A write for every message would cost far more than this wait.
 _LINGER_S = 0.1
+_LEAVE_S = 3
 _LATEST_MS = 32_503_680_000_000
 _KEPT_BYTES = 2**16
 
@@ -254,7 +256,15 @@ class KafkaReader(Reader):
         return lag
 
     def close(self) -> None:
+        if self._is_closing:
+            return
         self._is_closing = True
         self._topic.close()
+        # Leaving waits for the last commit for as long as the broker is down, which would hide that very error.
+        leaving = threading.Thread(target=self._leave, name="kafka leaving", daemon=True)
+        leaving.start()
+        leaving.join(min(self._connection.timeout_s, _LEAVE_S))
+
+    def _leave(self) -> None:
         with suppress(self._kafka.KafkaException):
             self._consumer.close()
