@@ -100,14 +100,15 @@ class KafkaReader(Reader):
             if position is None:
                 first = start if self._settings.start == "earliest" else end
                 self._resume(partition, of_group.get(partition, first), start, end, is_same_topic=False)
-                # Otherwise a restart before the first message would begin at a later "latest".
-                self._moved.add(partition)
             elif position["topic_id"] and self._topic_id and position["topic_id"] != self._topic_id:
                 self._jump(partition, position["offset"], start, "the topic was deleted and made again")
             else:
                 is_same_topic = bool(position["topic_id"] and self._topic_id)
                 self._resume(partition, position["offset"], start, end, is_same_topic=is_same_topic)
         self._ends |= ends
+        # The next batch records them all. A commit made during a rebalance may have been refused, and a restart
+        # before the first message would otherwise begin at a later "latest".
+        self._moved.update(self._next)
         places = [self._place(partition, self._next[partition]) for partition in partitions]
         (consumer.incremental_assign if self._is_cooperative() else consumer.assign)(places)
 
