@@ -246,6 +246,8 @@ def test_the_sink_fails_unless_the_brokers_have_the_rows(kafka):
         kafka.refuse("produce", KafkaError.TOPIC_AUTHORIZATION_FAILED)
         with pytest.raises(KafkaFailure, match=r"not delivered.*authorization"):
             out.send(frame)
+    # A pipeline that fails is started anew.
+    with sink(kafka, frame) as out:
         out.send(frame)
     assert [message.value() for message in kafka.messages("out")] == [b'{"text":"a"}']
     kafka.go_down()

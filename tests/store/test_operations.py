@@ -130,7 +130,7 @@ def test_a_source_that_changed_is_copied_anew_and_other_data_is_refused(store_ur
 
 
 def test_a_slice_that_was_stored_but_not_noted_is_not_doubled(store_url, monkeypatch):
-    source, copy_slice = project(MEMORY), copying._copy_slice
+    source, copy_slice = project(MEMORY), copying.copy_slice
     source.ingest(heat(1, 1, 2), into="heat")
 
     def then_stop(*arguments):
@@ -138,7 +138,7 @@ def test_a_slice_that_was_stored_but_not_noted_is_not_doubled(store_url, monkeyp
         raise Stop
 
     with monkeypatch.context() as patch:
-        patch.setattr(copying, "_copy_slice", then_stop)
+        patch.setattr(copying, "copy_slice", then_stop)
         with pytest.raises(Stop):
             source.copy(store_url)
     assert source.copy(store_url).rows["heat"] == source.sql("FROM heat").height
@@ -149,7 +149,7 @@ def test_a_write_during_the_copy_and_a_lost_slice_are_noticed(tmp_path, monkeypa
     source.ingest(runs(1))
     with pytest.raises(StoreError, match="changed during the copy"):
         source.copy(f"duckdb:///{tmp_path / 'one.duckdb'}")
-    monkeypatch.setattr(copying, "_copy_slice", lambda *_: None)
+    monkeypatch.setattr(copying, "copy_slice", lambda *_: None)
     with pytest.raises(StoreError, match="task_runs has 4 rows, but 0"):
         source.copy(f"duckdb:///{tmp_path / 'two.duckdb'}")
 
