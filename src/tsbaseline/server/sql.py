@@ -17,7 +17,8 @@ from tsbaseline.store.tables import VIEWS
 from tsbaseline.store.unfinished import refuse_unfinished
 
 _ARROW = "application/vnd.apache.arrow.stream"
-_MEDIA: dict[Format, str] = {"json": "application/json", "csv": "text/csv", "arrow": _ARROW}
+_CELLS = "application/vnd.tsbaseline.cells+json"
+_MEDIA: dict[Format, str] = {"json": "application/json", "csv": "text/csv", "arrow": _ARROW, "cells": _CELLS}
 
 router = APIRouter()
 _queries = json_routes("SQL", may_read)
@@ -76,10 +77,13 @@ class _Result(Response):
 @_queries.post(
     "/sql",
     response_model=list[dict[str, object]],
-    responses={200: {"description": "The whole result", "content": {"text/csv": {}, _ARROW: {}}}},
+    responses={200: {"description": "The whole result", "content": {"text/csv": {}, _ARROW: {}, _CELLS: {}}}},
 )
 async def run_sql(request: Request, sql: Sql, accept: Annotated[str, Header()] = "*/*") -> Response:
-    """One read-only query, answered as JSON, CSV or Arrow. A result over a limit is refused, never cut."""
+    """One read-only query, answered as JSON, CSV or Arrow. A result over a limit is refused, never cut.
+
+    The cells type is for showing: the columns, and the first 10,000 rows as text, with `more` if there are others.
+    """
     return _Result(request, sql.query, _chosen_format(accept or "*/*"))
 
 

@@ -29,7 +29,11 @@ class DuckDBBackend:
     _pending: dict[str, Any] | None = None
     _has_begun = False
 
-    def __init__(self, path: Path | None, *, timezone: str, read_only: bool, memory_limit: str | None) -> None:
+    def __init__(
+        self, path: Path | None, *, timezone: str, read_only: bool, memory_limit: str | None, lean: bool = False
+    ) -> None:
+        """A `lean` one has one thread, and spills nothing to disk."""
+        spill, threads = ("", 1) if lean else (None, None)
         self.path = path
         if read_only and path and not path.exists():
             # Reading must not leave a file behind: an absent store reads as an empty one.
@@ -37,7 +41,9 @@ class DuckDBBackend:
         try:
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
-            self.db = open_workspace(path, timezone=timezone, read_only=read_only, memory_limit=memory_limit)
+            self.db = open_workspace(
+                path, timezone=timezone, read_only=read_only, memory_limit=memory_limit, spill=spill, threads=threads
+            )
         except (duckdb.Error, OSError) as error:
             if "Could not set lock" in str(error):
                 raise StoreBusy(f"{path} is in use by another process; try again when that has ended") from None

@@ -6,7 +6,7 @@ import os
 import resource
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from importlib import import_module
@@ -18,18 +18,21 @@ import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from tsbaseline.errors import QueryError
+from tsbaseline.errors import QueryError, TsbaselineError
 from tsbaseline.project.queries import UserQuery, csv_pieces, json_pieces, user_query
 from tsbaseline.server.sandbox.borrowed import Borrowed
 from tsbaseline.server.sandbox.wire import DONE, FAILED, RESULT, Job
 from tsbaseline.store import Table
+from tsbaseline.store.cells import first_cells
 from tsbaseline.store.sqltext import literal
 from tsbaseline.store.workspace import open_workspace
 
 _MB = 1 << 20
 _LONGEST_ERROR = 4000
+_MOST_CELL_ROWS = 10_000
 # A process that has grown by more than this gives the memory back by ending.
 _KEPT_BYTES = 128 * _MB
+_PREVIEWS = "tsbaseline.server.sandbox.previews"
 _USAGE = Path("/proc/self/statm")
 _NO_MEMORY = ("Out of Memory Error", "bad_alloc", "MemoryError", "failed to allocate", "alloc of size")
 
@@ -61,17 +64,32 @@ def _arrow_pieces(rows: _Counted) -> Iterator[bytes]:
     yield sink.getvalue()
 
 
+def _pieces(rows: _Counted, job: Job) -> Iterator[bytes]:
+    if job.format == "cells":
+        columns = {name: str(kind) for name, kind in rows.columns.items()}
+        cells = first_cells(rows.db, columns, rows.source, min(_MOST_CELL_ROWS, job.max_rows))
+        return iter([json.dumps(cells, default=vars).encode()])
+    text = csv_pieces if job.format == "csv" else json_pieces
+    return _arrow_pieces(rows) if job.format == "arrow" else map(str.encode, text(rows))
+
+
+def _send(link: Connection, pieces: Iterable[bytes], job: Job) -> None:
+    size = 0
+    for piece in pieces:
+        size += len(piece)
+        if size > job.max_result_mb * _MB:
+            raise QueryError(f"the result is larger than {job.max_result_mb} MB (server.sql_max_result_mb)")
+        for start in range(0, len(piece), _MB):
+            link.send_bytes(RESULT + piece[start : start + _MB])
+
+
 def _answer(db: DuckDBPyConnection, link: Connection, job: Job) -> None:
+    if job.trial:
+        _send(link, [import_module(_PREVIEWS).previewed(Borrowed(db, link, []), job)], job)
+        return
     db.execute(f"SET TimeZone = {literal(job.timezone)}; SET memory_limit = '{job.memory_mb}MiB'")
     with user_query(Borrowed(db, link, [Table(**table) for table in job.tables]), job.sql) as query:
-        rows, size = _Counted(query.db, query.source, query.columns, query.cleanup, job.max_rows), 0
-        text = csv_pieces if job.format == "csv" else json_pieces
-        for piece in _arrow_pieces(rows) if job.format == "arrow" else map(str.encode, text(rows)):
-            size += len(piece)
-            if size > job.max_result_mb * _MB:
-                raise QueryError(f"the result is larger than {job.max_result_mb} MB (server.sql_max_result_mb)")
-            for start in range(0, len(piece), _MB):
-                link.send_bytes(RESULT + piece[start : start + _MB])
+        _send(link, _pieces(_Counted(query.db, query.source, query.columns, query.cleanup, job.max_rows), job), job)
 
 
 def _allocated() -> int | None:
@@ -100,6 +118,12 @@ def main(link: Connection) -> None:
             job = Job(**json.loads(link.recv_bytes()))
             if at_rest:
                 hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+                if job.trial and _PREVIEWS not in sys.modules:
+                    # The engine's code is no part of what a preview may use.
+                    resource.setrlimit(resource.RLIMIT_DATA, (hard, hard))
+                    before = _allocated() or 0
+                    import_module(_PREVIEWS)
+                    at_rest += (_allocated() or 0) - before
                 most = at_rest + job.memory_mb * _MB
                 resource.setrlimit(resource.RLIMIT_DATA, (most if hard < 0 else min(most, hard), hard))
             # The signal's default action ends the process, also one whose service is gone.
@@ -107,7 +131,7 @@ def main(link: Connection) -> None:
             outcome, message = DONE, ""
             try:
                 _answer(db, link, job)
-            except (QueryError, duckdb.Error, pa.ArrowException, MemoryError, RecursionError) as error:
+            except (TsbaselineError, duckdb.Error, pa.ArrowException, MemoryError, RecursionError) as error:
                 outcome, message = FAILED, str(error)[:_LONGEST_ERROR]
                 if isinstance(error, MemoryError) or any(sign in message for sign in _NO_MEMORY):
                     message = job.out_of_memory

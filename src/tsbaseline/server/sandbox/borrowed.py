@@ -60,14 +60,14 @@ class _Scan:
 class _Rows:
     """What DuckDB reads as a table, any number of times."""
 
-    def __init__(self, borrowed: "Borrowed", schema: Any, request: bytes) -> None:
+    def __init__(self, borrowed: "Borrowed", schema: Any, request: tuple[str, list[str], list[Range]]) -> None:
         self._borrowed, self._schema, self._request = borrowed, schema, request
 
     def __arrow_c_schema__(self) -> Any:
         return self._schema.__arrow_c_schema__()
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
-        batches = (batch.cast(self._schema) for batch in self._borrowed.batches(self._request))
+        batches = (batch.cast(self._schema) for batch in self._borrowed.batches(*self._request))
         return pa.RecordBatchReader.from_batches(self._schema, batches).__arrow_c_stream__()
 
 
@@ -77,7 +77,8 @@ class Borrowed:
         self._tables = {f"tsb_shapes.t{number}": table for number, table in enumerate(tables)}
         self._latest: ref[_Scan] | None = None
 
-    def batches(self, request: bytes) -> Iterator[Any]:
+    def batches(self, name: str, columns: list[str], ranges: list[Range]) -> Iterator[Any]:
+        request = SCAN + json.dumps([name, columns, [astuple(part) for part in ranges]]).encode()
         earlier = self._latest and self._latest()
         while earlier and earlier.fetch():
             pass
@@ -113,10 +114,9 @@ class Borrowed:
         for shape, table in self._tables.items():
             columns, ranges = _covering(table, [need for need in needs if need[0] == shape])
             schema = db.sql(f"SELECT {identifiers(columns)} FROM {shape}").to_arrow_table().schema
-            request = SCAN + json.dumps([table.name, columns, [astuple(part) for part in ranges]]).encode()
             name = shape.partition(".")[2]
             db.execute("USE tsb_rows")
-            db.from_arrow(_Rows(self, schema, request)).create_view(name)
+            db.from_arrow(_Rows(self, schema, (table.name, columns, ranges))).create_view(name)
             db.execute(f"USE main; DROP TABLE {shape}")
             define_views(db, table, f"(SELECT {table.cast_from(columns)} FROM tsb_rows.{name})", replace=True)
         db.execute("SET lock_configuration = true")

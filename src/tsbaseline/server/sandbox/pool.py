@@ -9,11 +9,12 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import asdict
+from dataclasses import asdict, fields, replace
 from multiprocessing import Pipe
 
 import pyarrow as pa
 
+from tsbaseline.analyses.preview import Trial
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import QueryError, StoreUnavailable
 from tsbaseline.schedule.instants import SECOND
@@ -55,6 +56,7 @@ class _Process:
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
             "ARROW_DEFAULT_MEMORY_POOL": "system",
             "OPENBLAS_NUM_THREADS": "1",
+            "POLARS_MAX_THREADS": "1",
         }
         with theirs:
             self.child = subprocess.Popen(
@@ -131,13 +133,7 @@ class Sandbox:
 
     def run(self, store: Store, settings: Settings, sql: str, format: Format) -> list[bytes]:
         """The whole result in pieces, or an error and none of it."""
-        store.discover(sql)
-        tables = visible_tables(store)
-        text = sql + "".join(f" {source}" for view, source in VIEWS.items() if mentions(sql, view))
-        named = [table for name, table in tables.items() if mentions(text, identifier(name)[1:-1])]
-        for table in named:
-            if isinstance(table, ExternalTable) and table.problem:
-                raise QueryError(table.problem)
+        named, tables = _named_in(store, sql), visible_tables(store)
         # Each table that is set up costs milliseconds, so most queries get only those that they name.
         if not _LISTS_TABLES.search(sql):
             try:
@@ -146,6 +142,13 @@ class Sandbox:
                 if not str(error).startswith("Catalog Error: Table"):
                     raise
         return self._run(store, _job(settings, sql, format, [each for each in tables.values() if each.columns]))
+
+    def preview(self, store: Store, settings: Settings, trial: Trial) -> list[bytes]:
+        """An `analyses.preview.Preview` as JSON."""
+        texts = [trial.name, *(str(trial.values.get(key, "")) for key in ("source", "sql", "into"))]
+        tables = _named_in(store, " ".join([*texts, *map(identifier, texts)]))
+        shapes = [{field.name: getattr(table, field.name) for field in fields(Table)} for table in tables]
+        return self._run(store, replace(_job(settings, "", "json", []), tables=shapes, trial=asdict(trial)))
 
     def _run(self, store: Store, job: Job) -> list[bytes]:
         process = self._take()
@@ -177,6 +180,16 @@ class Sandbox:
                     process.child.kill()
             while self._idle:
                 self._idle.pop().end()
+
+
+def _named_in(store: Store, sql: str) -> list[Table]:
+    store.discover(sql)
+    text = sql + "".join(f" {source}" for view, source in VIEWS.items() if mentions(sql, view))
+    named = [table for name, table in visible_tables(store).items() if mentions(text, identifier(name)[1:-1])]
+    for table in named:
+        if isinstance(table, ExternalTable) and table.problem:
+            raise QueryError(table.problem)
+    return named
 
 
 def _job(settings: Settings, sql: str, format: Format, tables: list[Table]) -> Job:

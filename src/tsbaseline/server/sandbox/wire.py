@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Format = Literal["json", "csv", "arrow"]
+Format = Literal["json", "csv", "arrow", "cells"]
 
 # The first byte of a message from the process. SCAN and MORE are answered with an Arrow batch, or with no bytes.
 SCAN, MORE, RESULT, DONE, FAILED = b"S", b"M", b"R", b"D", b"F"
@@ -19,6 +19,8 @@ class Job:
     memory_mb: int
     max_rows: int
     max_result_mb: int
+    # An analysis to preview, in the place of a query.
+    trial: dict[str, Any] | None = None
 
     @property
     def out_of_memory(self) -> str:
