@@ -26,11 +26,24 @@ def load_settings(file: Path | str | None = None, environment: Mapping[str, str]
     path = Path(file or DEFAULT_FILE)
     if file is None and not path.exists():
         return settings_from({}, environment=environment)
+    return settings_from(read_values(path), file=path, environment=environment)
+
+
+def read_values(path: Path) -> dict[str, Any]:
     try:
-        values = tomllib.loads(read_text(path, _MOST_MB))
+        return tomllib.loads(read_text(path, _MOST_MB))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(f"{path}: not valid TOML: {error}") from None
-    return settings_from(values, file=path, environment=environment)
+
+
+def variables_under(path: tuple[str, ...], environment: Mapping[str, str]) -> dict[tuple[str, ...], str]:
+    """The variables that set keys below `path`, by those keys. One that sets all of it has no keys."""
+    wanted, found = [key.lower().replace("-", "_") for key in path], {}
+    for variable in (name for name in environment if name.startswith(_PREFIX)):
+        keys = variable.removeprefix(_PREFIX).lower().split("__")
+        if keys[: len(wanted)] == wanted[: len(keys)]:
+            found[tuple(keys[len(wanted) :])] = variable
+    return found
 
 
 def settings_from(

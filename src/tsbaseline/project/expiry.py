@@ -26,6 +26,7 @@ from tsbaseline.store.sqltext import timestamp
 _PERIODS_SAMPLED = 12
 _KEPT_WHOLE = {
     tables.DEPENDENCIES.name: "an edge holds until it is replaced, however old it is",
+    tables.CONFIG_EDITS.name: "each change is found by comparing with the last, however old that is",
     tables.CONFIG_HISTORY.name: "each change is found by comparing with the last, however old that is",
     **dict.fromkeys(
         (tables.DATASETS.name, tables.EDGE_SOURCES.name, tables.TASK_PRIORITY.name), "it holds how things stand now"

@@ -78,6 +78,9 @@ def refuse_change(present: Settings, new: Settings) -> None:
 
     if keys := [key for key in _NEED_RESTART if value(present, key) != value(new, key)]:
         raise ConfigError(f"{new.file}: {', '.join(keys)}: a change takes a restart of the service")
+
+
+def refuse_emptied(present: Settings, new: Settings) -> None:
     if _defined(present) and not _defined(new):
         raise ConfigError(f"{new.file}: the file defines nothing any more; if that is meant, restart the service")
 

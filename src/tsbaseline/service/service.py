@@ -1,26 +1,30 @@
 """`Service`: the store, the engine's loop and the configuration, for as long as a process lasts."""
 
 import logging
+import os
 import threading
 import time
+import tomllib
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from tsbaseline import alerts
-from tsbaseline.config.loading import load_settings
+from tsbaseline.config.loading import load_settings, read_values, settings_from
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import ConfigError, StoreBusy, StoreError
 from tsbaseline.project import Project
+from tsbaseline.project.editing.document import Document, Outdated, why_read_only
 from tsbaseline.project.presence import running_service, service_announced, store_file
 from tsbaseline.project.running import refuse_short_retention
 from tsbaseline.schedule.durations import spoken
 from tsbaseline.schedule.instants import SECOND, Instant, to_datetime
 from tsbaseline.service import arrivals, configuration
 from tsbaseline.service.clock import TOLERANCE, SteadyClock, real_clock
+from tsbaseline.service.edit_log import Via, record_edits
 from tsbaseline.service.health import Health
 from tsbaseline.service.heartbeat import Heartbeat
 from tsbaseline.service.intake import Intake
@@ -65,6 +69,8 @@ class Service:
             self._watch.follow(file)
         given = config if isinstance(config, Settings) else load_settings(file)
         self._watch.follow(*configuration.text_files(given))
+        # What the file said when it was last taken up, without the environment.
+        self.written: dict[str, Any] = {}
         self._clock = SteadyClock(clock)
         self._keeper = Keeper(configuration.with_texts_read(given, strict=False))
         self._loop = Loop(self._keeper, self._clock, self._reload_if_changed)
@@ -99,6 +105,9 @@ class Service:
                 self._loop.stepper.recall(store, settings)
                 refuse_short_retention(store, settings, self.now())
                 self._take_up(store, settings)
+                if settings.file:
+                    with suppress(ConfigError):
+                        self._record(store, read_values(settings.file), "start")
             try:
                 arrivals.catch_up(self)
             except StoreError as error:
@@ -226,11 +235,13 @@ class Service:
             watch = configuration.Watch()
             try:
                 watch.follow(file)
-                new = load_settings(file)
+                values = read_values(file)
+                new = settings_from(values, file=file, environment=os.environ)
                 if not may_remove and configuration.removes_something(self.settings, new):
                     return None
                 watch.follow(*configuration.text_files(new))
-                self._adopt(new)
+                configuration.refuse_emptied(self.settings, new)
+                self._adopt(self._accepted(new), lambda store: self._record(store, values, "file"))
             except ConfigError as error:
                 if not may_remove:
                     return None  # The rest of the file may be on its way.
@@ -238,18 +249,57 @@ class Service:
             self._watch = watch
             return self._config_error
 
-    def _adopt(self, given: Settings) -> None:
+    def tried(self, document: Document, text: str) -> Settings:
+        """What the service would run if the file held `text`. Raises what a reload would."""
+        return self._accepted(_settings_of(document, text))
+
+    def edit(self, version: str, who: str, change: Callable[[Document], str]) -> Document:
+        """Checks the text that `change` makes of the file, writes it and takes it up. Raises Outdated over a newer file."""
+        with self._reloading:
+            if (why_not := why_read_only(file := self.settings.file)) or file is None:
+                raise ConfigError(f"nothing can be changed: {why_not}")
+            if (old := Document.read(file)).version != version:
+                raise Outdated(f"{file.name} has changed since it was read; nothing was changed")
+            text = change(old)
+            watch, given = configuration.Watch(), _settings_of(old, text)
+            watch.follow(*configuration.text_files(given))
+            new = self._accepted(given)
+            edited = old.replace(text)
+
+            def record(store: Store) -> None:
+                # An edit by hand that was not taken up yet is not the caller's.
+                self._record(store, old.values, "file")
+                self._record(store, edited.values, "api", who)
+
+            self._adopt(new, record)
+            watch.follow(file)
+            # Otherwise the watch that is there brings a reload.
+            with suppress(OSError):
+                if file.read_bytes() == edited.content:
+                    self._watch = watch
+            return edited
+
+    def _record(self, store: Store, values: dict[str, Any], via: Via, who: str | None = None) -> None:
+        if via == "start" or values != self.written:
+            record_edits(store, values, self.written, self.now(), via, who)
+            self.written = values
+
+    def _accepted(self, given: Settings) -> Settings:
         configuration.refuse_change(self.settings, given)
         new = configuration.with_texts_read(given, strict=True)
         problems = configuration.new_problems(self._keeper, given, new, self.now())
         if problems:
             raise ConfigError("\n".join(problems))
+        return new
+
+    def _adopt(self, new: Settings, record: Callable[[Store], None]) -> None:
         jobs = self._jobs_of(new)
         with self._keeper.turn:
             self._keeper.adopt(new)
             self._loop.start_afresh()
             with self.writing() as store:
                 self._take_up(store, new)
+                record(store)
         self._jobs.follow(jobs)
         self._config_error = None
         log.info("The configuration was reloaded.")
@@ -268,6 +318,10 @@ class Service:
                 alerts.raise_notice(store, self.settings, _CONFIG_ERROR, message, self.now())
         except StoreError as failure:
             log.error("That could not be stored as an event: %s", failure)
+
+
+def _settings_of(document: Document, text: str) -> Settings:
+    return settings_from(tomllib.loads(text), file=document.file, environment=os.environ)
 
 
 class _Access:

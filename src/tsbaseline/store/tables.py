@@ -203,6 +203,15 @@ CONFIG_HISTORY = Table(
     owner="configuration",
 )
 
+# The sections as the file has them, whereas `config_history` has the definitions as the engine took them up.
+CONFIG_EDITS = Table(
+    "config_edits",
+    {"ts": TIME, "kind": TEXT, "name": TEXT, "revision": "BIGINT"}
+    | dict.fromkeys(("change", "via", "who", "changes", "settings"), TEXT),
+    key=("kind", "name", "revision"),
+    owner="configuration",
+)
+
 ANALYSIS_STATUS = Table(
     "analysis_status",
     {
@@ -344,6 +353,7 @@ BUILT_IN = [
     PIPELINE_STATUS,
     DEAD_LETTERS,
     STREAM_SCHEMAS,
+    CONFIG_EDITS,
 ]
 
 # Each view is `sql/views/NAME.sql`, over the one table named here.

@@ -1,0 +1,100 @@
+"""One definition's own text: cut out of the file, read back, and put in again."""
+
+import re
+import tomllib
+
+from tsbaseline.errors import ConfigError
+from tsbaseline.project.editing.rewriting import Values, newline_of, rewritten, says, spliced, value_at, with_value
+from tsbaseline.project.editing.statements import Keys, comments, key_text, statements, table_text
+
+_COMMENT_LINES = re.compile(r"(?:[ \t]*#.*(?:\n|\Z))*")
+
+
+def _spans(text: str, path: Keys) -> list[tuple[int, int]]:
+    """The runs of headers and keys under `path`, with the comments that touch them. None if a key lies elsewhere."""
+    found = statements(text)
+    spans: list[tuple[int, int]] = []
+    for before, each, after in zip([None, *found], found, [*found[1:], None], strict=False):
+        if each.path[: len(path)] != path:
+            continue
+        if len(each.table) < len(path):
+            return []
+        if before and before.path[: len(path)] == path:
+            start = spans.pop()[0]
+        else:
+            start = each.start
+            for line in reversed(text[before.end if before else 0 : start].split("\n")[:-1]):
+                if not line.strip():
+                    break
+                start -= len(line) + 1
+        below = _COMMENT_LINES.match(text, each.end)
+        # Comments that also touch the next header introduce that.
+        spans.append((start, below.end() if below and not (after and after.start == below.end()) else each.end))
+    return spans
+
+
+def section_text(text: str, path: Keys, values: Values) -> str:
+    """As it is written, if it has headers of its own. `values` are the section's."""
+    parts = [text[start:end].replace("\r\n", "\n").removesuffix("\n") + "\n" for start, end in _spans(text, path)]
+    return "\n".join(parts) or table_text(path, values)
+
+
+def read_section(text: str, path: Keys, *, renaming: bool = False) -> tuple[str, Values]:
+    """The text under its header, which may be left out, and its values. It must hold nothing else."""
+    text, header = text.replace("\r\n", "\n").strip("\n") + "\n", f"[{key_text(path)}]"
+    try:
+        values = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ConfigError(f"not valid TOML: {error}") from None
+    found = statements(text)
+    if all(each.value for each in found) and path[0] not in values:
+        return f"{header}\n{text.lstrip()}", values
+    own = found[0].table[: len(path)] if renaming and found[0].table[:1] == path[:1] and found[0].table[1:] else path
+    if stray := next((each for each in found if each.table[: len(own)] != own), None):
+        raise ConfigError(f"{key_text(stray.path)} lies outside {header}; this text can hold only that section")
+    if not isinstance(section := value_at(values, own), dict):
+        raise ConfigError(f"write the header as {header}")
+    if own != path:
+        headers = [(each, text[each.start : each.end]) for each in found if not each.value]
+        renamed = [
+            (
+                each.start,
+                each.end,
+                " ".join([f"[{key_text(path + each.path[len(own) :])}]", *(c[0] for c in comments(line))]) + "\n",
+            )
+            for each, line in headers
+        ]
+        return read_section(spliced(text, renamed), path)
+    return text, section
+
+
+def with_section(text: str, old: Values, path: Keys, section: str, values: Values) -> str:
+    """`section` is from `read_section`. One that is written inline or with dotted keys stays so, unless it gains comments."""
+    new = with_value(old, path, values)
+    if not _spans(text, path):
+        if value_at(old, path) is not None:
+            if not comments(section):
+                return rewritten(text, old, new)
+            text = rewritten(text, old, old := with_value(old, path, None))
+        text = rewritten(text, old, new)
+    if not (spans := _spans(text, path)):
+        if comments(section):
+            raise ConfigError(f"{path[0]} is one inline table in the file, which cannot hold comments; leave them out")
+        return text
+    if section_text(text, path, values) == section:
+        return text
+    if (
+        spans[1:]
+        and rewritten(
+            section_text(text, path, values),
+            with_value({}, path, value_at(old, path) or values),
+            with_value({}, path, values),
+        )
+        == section
+    ):
+        # Only values changed, so parts that lie apart can stay where they are.
+        return rewritten(text, old, new)
+    edited = spliced(text, [(*spans[0], section.replace("\n", newline_of(text))), *((*span, "") for span in spans[1:])])
+    if not says(edited, new):
+        raise ConfigError("the file's layout cannot be edited safely here; make this change by hand")
+    return edited
