@@ -113,7 +113,7 @@ def test_a_caller_that_leaves_stops_its_query(served):
     def verb_threads():
         return [thread for thread in threading.enumerate() if thread.name == "verb"]
 
-    pieces = project_in(served).export("SELECT count(*) FROM range(1000000000000000) WHERE range % 7 = 9")
+    pieces = project_in(served).export("SELECT count(*) FROM range(1000000000000000) WHERE hash(range) % 7 = 1")
     assert next(pieces).startswith("count")
     working = verb_threads()
     pieces.close()
