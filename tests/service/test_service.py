@@ -3,9 +3,11 @@ import signal
 import subprocess
 import sys
 import threading
+from datetime import UTC, datetime
 
 import pytest
 
+from tests.receivers import free_port
 from tests.service.conftest import eventually, rows_of, run_of, told, watching
 from tsbaseline import Project, engine
 from tsbaseline.config.loading import load_settings
@@ -198,3 +200,21 @@ def test_the_command_reloads_on_sighup_backs_up_and_stops_on_sigterm(tmp_path):
             process.kill()
     assert not service_file(settings).exists() and not (tmp_path / "tsbaseline.duckdb.wal").exists()
     assert (tmp_path / "backup.duckdb").exists()
+
+
+def test_links_in_messages_lead_to_the_port_given_to_the_command(tmp_path, hook):
+    port, now = free_port(), datetime.now(UTC)
+    (tmp_path / "tsbaseline.toml").write_text(
+        f'[channels.c]\nwebhook = "{hook.url}"\n[baselines.b]\ntasks = ["t"]\nwithin = "30h"\nnotify = ["c"]'
+    )
+    command = [sys.executable, "-m", "tsbaseline", "serve", "--port", str(port)]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert any("Listening" in line for line in process.stderr)
+            project = Project(tmp_path / "tsbaseline.toml")
+            project.run()
+            project.ingest([{"task": "t", "business_time": now.date(), "status": "failed", "ended_at": now}])
+            project.run()
+            assert {body["link"].partition("/#/")[0] for body in hook.bodies} == {f"http://127.0.0.1:{port}"}
+        finally:
+            process.terminate()

@@ -1,6 +1,7 @@
 """What a message says beside the event: the outlook, the owner, the log and the tasks that remain."""
 
 import json
+import socket
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -124,7 +125,8 @@ class Facts:
 
     def _link(self, event: Event) -> str:
         server = self._settings.server
-        host = f"[{server.host}]" if ":" in server.host else server.host
+        host = socket.gethostname() if server.host in ("0.0.0.0", "::") else server.host
+        host = f"[{host}]" if ":" in host else host
         base = (server.public_url or f"http://{host}:{server.port}").rstrip("/")
         if event.kind in BASELINE_KINDS and event.business_time is not None:
             time = to_datetime(event.business_time).isoformat().replace("+00:00", "Z")

@@ -65,6 +65,9 @@ def serve(
     from tsbaseline.service import Service
 
     log_to_stderr()
+    # As settings, so that they outlast reloads and the links in messages lead here.
+    given = {"TSBASELINE_SERVER__HOST": host, "TSBASELINE_SERVER__PORT": port}
+    os.environ.update({name: str(value) for name, value in given.items() if value is not None})
     service, stopping = Service(load_settings(config or context.obj)), threading.Lock()
     server = service.settings.server
     stopping.acquire()
@@ -79,7 +82,7 @@ def serve(
         for each in _STOPS:
             signal.signal(each, stop)
         with (
-            listen(service, host or server.host, server.port if port is None else port) as listening,
+            listen(service, server.host, server.port) as listening,
             ExitStack() as stack,
         ):
             try:
