@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from tsbaseline.config.reports import Format
 from tsbaseline.schedule.instants import parse_instant
-from tsbaseline.server.parameters import Page, Paged, Row, Running, matching, reading_routes
+from tsbaseline.server.parameters import Page, Paged, Row, Running, Time, instant, matching, reading_routes
 from tsbaseline.store import Range
 from tsbaseline.store.tables import REPORTS
 
@@ -36,12 +36,13 @@ class PastReport(BaseModel):
 
 
 @router.get("/reports", response_model=Page[PastReport])
-def list_reports(service: Running, page: Paged, report: str | None = None) -> Row:
+def list_reports(service: Running, page: Paged, report: str | None = None, period_start: Time = None) -> Row:
     """The reports that have been written, the latest period first."""
-    configured = service.settings.reports
+    configured, start = service.settings.reports, instant(service, period_start)
+    period = [] if start is None else [Range("period_start", start, start + 1)]
     with service.reading() as store:
         # One that was made early is due later.
-        rows = store.scan(REPORTS.name, Range("ts", page.since), columns=list(REPORTS.columns))
+        rows = store.scan(REPORTS.name, Range("ts", page.since), *period, columns=list(REPORTS.columns))
         known = Range("as_of", end=page.at + 1).sql()
         found = page.of_query(
             store, f"FROM {rows} WHERE {known} AND {matching(report=report)} ORDER BY ts DESC, report"

@@ -10,7 +10,13 @@ const PAGE_ROWS = 100;
 const LONG_CELL = 300;
 const MOST_SERIES = 12;
 const DAY_MS = 86_400_000;
-const PERIODS = [["1h", "Last hour", 1 / 24], ["1d", "Last 24 hours", 1], ["7d", "Last 7 days", 7], ["30d", "Last 30 days", 30], ["1y", "Last year", 366]];
+const PERIODS = [
+  ["1h", "Last hour", 1 / 24],
+  ["1d", "Last 24 hours", 1],
+  ["7d", "Last 7 days", 7],
+  ["30d", "Last 30 days", 30],
+  ["1y", "Last year", 366],
+];
 export const DASHES = ["solid", "dash", "dot", "dashdot"];
 
 export const periods = (...more) => [...PERIODS.map(([key, label]) => [key, label]), ...more];
@@ -24,7 +30,8 @@ export const isInstant = (column) => column.type === "TIMESTAMP WITH TIME ZONE";
 
 function cell(column, text) {
   if (text === null) return h("span.null", "NULL");
-  if (isInstant(column) && !Number.isNaN(Date.parse(text))) return h("span", { title: text }, wall(text) + (text.match(/\.\d*[1-9]/)?.[0] ?? ""));
+  if (isInstant(column) && !Number.isNaN(Date.parse(text)))
+    return h("span", { title: text }, wall(text) + (text.match(/\.\d*[1-9]/)?.[0] ?? ""));
   return text.length > LONG_CELL ? h("details", h("summary", `${text.slice(0, 80)}…`), text) : h("span", text);
 }
 
@@ -43,15 +50,23 @@ export function cellTable({ columns, rows }, label) {
     grid.classList.add("wide");
     Object.assign(grid, { tabIndex: 0, role: "region", ariaLabel: label });
     const last = Math.floor((rows.length - 1) / PAGE_ROWS) * PAGE_ROWS;
-    const go = (text, to) => h("button", { type: "button", "data-key": text, onclick: () => show(Math.max(0, Math.min(to, last))) }, text);
+    const go = (text, to) =>
+      h("button", { type: "button", "data-key": text, onclick: () => show(Math.max(0, Math.min(to, last))) }, text);
     const place = h("span.muted", `Rows ${first + 1} to ${end} of ${rows.length}`);
-    fill(element, grid, last > 0 && h(".row.end", place, go("First", 0), go("Previous", first - PAGE_ROWS), go("Next", end), go("Last", last)));
+    fill(
+      element,
+      grid,
+      last > 0 && h(".row.end", place, go("First", 0), go("Previous", first - PAGE_ROWS), go("Next", end), go("Last", last)),
+    );
   }
   show(0);
   return element;
 }
 
-const partitionName = (key) => JSON.parse(key).map((value) => value ?? "NULL").join(" / ");
+const partitionName = (key) =>
+  JSON.parse(key)
+    .map((value) => value ?? "NULL")
+    .join(" / ");
 
 function drawOutput(plot, { series, column, partition_by }) {
   const traces = series.map(({ key, times_ms, values }, at) => ({
@@ -72,14 +87,23 @@ function drawOutput(plot, { series, column, partition_by }) {
  * `read(choice)` resolves to the API's output. Resolves to a function that reads it again.
  */
 export async function outputChart(parent, { choice, periodChoices, read, onChoice }) {
-  const [columns, chips, note, rows, errors] = [h("div"), h(".chips", { role: "group", "aria-label": "Partitions" }), h("div"), h("div"), h("div")];
+  const [columns, chips, note, rows, errors] = [
+    h("div"),
+    h(".chips", { role: "group", "aria-label": "Partitions" }),
+    h("div"),
+    h("div"),
+    h("div"),
+  ];
   const plot = h(".plot", { hidden: true });
   const choose = (changes) => (Object.assign(choice, changes), onChoice?.(choice), refresh());
   // Enter must not submit a form that this stands in.
   const onkeydown = (event) => event.key === "Enter" && (event.preventDefault(), event.target.blur(), event.target.focus());
   const onchange = ({ target }) => choose({ search: target.value, partitions: [] });
   const search = field("Find a partition", h("input", { type: "search", value: choice.search, onchange, onkeydown }));
-  const period = field("Period", select(periodChoices, { value: choice.period, onchange: ({ target }) => choose({ period: target.value }) }));
+  const period = field(
+    "Period",
+    select(periodChoices, { value: choice.period, onchange: ({ target }) => choose({ period: target.value }) }),
+  );
   const latest = h("details", { hidden: true }, h("summary", "Latest rows"), rows);
   const element = h(".results", h(".choices", period, columns, search), errors, chips, plot, note, latest);
   const seen = new Map();
@@ -88,8 +112,13 @@ export async function outputChart(parent, { choice, periodChoices, read, onChoic
 
   function chip(key, { shown }) {
     const isShown = shown.includes(key);
-    const onclick = () => choose({ partitions: isShown ? shown.filter((each) => each !== key) : [...shown, key].slice(-MOST_SERIES) });
-    return h("button", { type: "button", "aria-pressed": String(isShown), "data-key": key, title: partitionName(key), onclick }, partitionName(key));
+    const onclick = () =>
+      choose({ partitions: isShown ? shown.filter((each) => each !== key) : [...shown, key].slice(-MOST_SERIES) });
+    return h(
+      "button",
+      { type: "button", "aria-pressed": String(isShown), "data-key": key, title: partitionName(key), onclick },
+      partitionName(key),
+    );
   }
 
   function show(output) {
@@ -97,10 +126,21 @@ export async function outputChart(parent, { choice, periodChoices, read, onChoic
     const isSplit = output.partition_by.length > 0;
     const attributes = { value: column, "data-key": "column", onchange: ({ target }) => choose({ column: target.value }) };
     if (isNew("columns", number_columns, column)) fill(columns, column && field("Column", select(number_columns, attributes)));
-    if (isNew("chips", partitions, shown)) fill(chips, isSplit && [...new Set([...partitions, ...shown])].map((key) => chip(key, output)));
+    if (isNew("chips", partitions, shown))
+      fill(chips, isSplit && [...new Set([...partitions, ...shown])].map((key) => chip(key, output)));
     if (isNew("rows", output.latest)) fill(rows, cellTable(output.latest, "Latest rows"));
     [search.hidden, chips.hidden, plot.hidden, latest.hidden] = [!isSplit, !isSplit, !series.length, !output.latest.rows.length];
-    if (isNew("note", output.rows, output.partition_count, shown, column, series.map((each) => each.thinned))) fill(note, describe(output));
+    if (
+      isNew(
+        "note",
+        output.rows,
+        output.partition_count,
+        shown,
+        column,
+        series.map((each) => each.thinned),
+      )
+    )
+      fill(note, describe(output));
     if (!column && output.rows) latest.open = true;
     plot.dataset.period = choice.period;
     if (isNew("plot", series, column) && series.length) drawOutput(plot, output).catch((error) => fill(errors, problem(error)));
@@ -129,16 +169,22 @@ export async function outputChart(parent, { choice, periodChoices, read, onChoic
 }
 
 function describe({ rows, partition_by, partition_count, shown, column, series }) {
-  if (!rows) return empty("No results in this period.", "Choose a longer period, or check that the source has rows and that a window has closed.");
+  if (!rows)
+    return empty(
+      "No results in this period.",
+      "Choose a longer period, or check that the source has rows and that a window has closed.",
+    );
   if (!shown.length) return empty("No partition matches.", "Search for another part of its name.");
   return h(
     "p.muted",
     counted(rows, "result"),
-    partition_by.length > 0 && ` in ${counted(partition_count, "partition")} by ${partition_by.join(", ")}, of which ${shown.length} shown`,
+    partition_by.length > 0 &&
+      ` in ${counted(partition_count, "partition")} by ${partition_by.join(", ")}, of which ${shown.length} shown`,
     ". ",
     !column && "No column holds numbers, so there is no chart. ",
     column && !series.length && `${column} has no values here. `,
-    series.some((each) => each.thinned) && "Thinned to the least and greatest value of each stretch; a shorter period shows more.",
+    series.some((each) => each.thinned) &&
+      "Thinned to the least and greatest value of each stretch; a shorter period shows more.",
   );
 }
 
