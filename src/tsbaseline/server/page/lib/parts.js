@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 
 // Each word has a shape as well as a colour.
 const TONES = {
-  bad: ["✕", "breached", "missed", "critical", "failed", "failing", "timed_out", "given_up"],
+  bad: ["✕", "breached", "missed", "critical", "failed", "failing", "timed_out", "given_up", "refused"],
   warn: ["▲", "warning", "late", "overflow", "major", "minor", "new", "retrying"],
   good: ["✓", "safe", "met", "success", "ok", "recovered", "sent"],
   busy: ["▶", "running"],
