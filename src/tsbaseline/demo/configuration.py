@@ -41,7 +41,7 @@ source = "checkouts"
 partition_by = ["region"]
 trigger = {{ kind = "periodic", every = "10m" }}
 sql = "SELECT round(avg(latency_ms)) AS mean_ms, max(latency_ms) AS worst_ms FROM window_rows"
-event = {{ when = "mean_ms > 600", message = "Checkouts in {{region}} take {{mean_ms:.0f}} ms", notify = ["{CHANNEL}"] }}
+event = {{ when = "mean_ms > 600", message = "Checkout in {{region}}: {{mean_ms:.0f}} ms", notify = ["{CHANNEL}"] }}
 
 [reports.morning]
 title = "Yesterday's deadlines"

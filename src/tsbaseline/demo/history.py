@@ -70,7 +70,7 @@ class Story:
                 attempt, start = 2, failed_at + pause * MINUTE
             if (task.name, ago) == (_FAILS_NOW, 0):
                 failed_at = self.start // SECOND * SECOND - _FAILED_BEFORE
-                yield task.name, attempt, "failed", max(ready, failed_at - runtime // 2), failed_at
+                yield task.name, attempt, "failed", failed_at - runtime // 2, failed_at
                 attempt, start = 2, failed_at + _FAILED_BEFORE + _RETRIED_AFTER
             ends[task.name] = start + runtime
             yield task.name, attempt, "success", start, start + runtime

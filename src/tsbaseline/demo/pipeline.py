@@ -61,7 +61,7 @@ TASKS = [
     DemoTask("fraud_scores", 47, ("clean_payments", "dim_customers")),
     DemoTask("build_search_index", 36, ("dim_products", "stock_levels")),
     DemoTask("board_pack", 27, ("publish_revenue", "publish_campaigns")),
-    DemoTask("tax_lines", 68, ("fact_orders", "clean_refunds")),
+    DemoTask("tax_lines", 58, ("fact_orders", "clean_refunds")),
     DemoTask("sign_tax_file", 1, ("tax_lines",)),
     DemoTask("upload_tax_file", 2, ("sign_tax_file",)),
     DemoTask("bank_statement", 65),
