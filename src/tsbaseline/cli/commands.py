@@ -9,13 +9,14 @@ import tsbaseline
 from tsbaseline.cli.backtest_command import backtest
 from tsbaseline.cli.data_commands import copy, ingest, sql
 from tsbaseline.cli.deadline_commands import cutoffs, explain, report, run, status, suggest
+from tsbaseline.cli.demo_command import demo
 from tsbaseline.cli.event_commands import events
 from tsbaseline.cli.exec_command import exec_
 from tsbaseline.cli.import_commands import imports
 from tsbaseline.cli.options import Config
 from tsbaseline.cli.pipeline_commands import pipeline
 from tsbaseline.cli.serving import backup, serve
-from tsbaseline.cli.setup_commands import check, demo, init
+from tsbaseline.cli.setup_commands import check, init
 from tsbaseline.cli.terminal import Screen
 
 app = typer.Typer(

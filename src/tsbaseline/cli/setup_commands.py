@@ -6,35 +6,10 @@ from typing import Annotated
 
 from typer import Context, Exit, Option
 
-import tsbaseline
 from tsbaseline.cli.options import FOUND_TROUBLE, At, Config, Format, project_of
-from tsbaseline.cli.progress_bar import progress_bar
-from tsbaseline.cli.terminal import Screen, complain, harmless, remark
-from tsbaseline.cli.views import counted, show_check, show_explanation, show_json, show_status
+from tsbaseline.cli.terminal import Screen, complain, remark
+from tsbaseline.cli.views import counted, show_check, show_json
 from tsbaseline.errors import ConfigError, StoreError
-
-
-def demo(folder: Annotated[Path, Option(metavar="DIR", help="Where its files go.")] = Path("tsbaseline-demo")) -> None:
-    """Generate a pipeline's history, evaluate it and show the result."""
-    from tsbaseline.demo import SLIDING_BASELINE
-
-    with progress_bar() as progress:
-        project = tsbaseline.Project.demo(folder, progress=progress)
-    screen, overview = Screen(), project.overview()
-    screen.say(f"Two weeks of a made-up shop's data pipeline are in {folder}, and today's load is under way.")
-    screen.write(screen.paint("\n$ tsbaseline status", "bold"))
-    show_status(overview, project.settings)
-    screen.write(screen.paint(f"\n$ tsbaseline explain {SLIDING_BASELINE}", "bold"))
-    show_explanation(project.explain(SLIDING_BASELINE, overview.at))
-    screen.write(screen.paint("\nTry next", "bold"))
-    for command in (
-        f"cd {shlex.quote(str(folder))}",
-        f"tsbaseline explain suppliers --at {overview.at:%Y-%m-%dT%H:%M}",
-        'tsbaseline sql "SELECT ts, kind, task, state FROM events ORDER BY ts"',
-        "tsbaseline check",
-    ):
-        screen.write("  " + harmless(command))
-    screen.say("For your own pipeline, start with `tsbaseline init` in an empty folder.")
 
 
 def init(

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 from tsbaseline.config.loading import DEFAULT_FILE, load_settings, settings_from
 from tsbaseline.config.settings import Settings
+from tsbaseline.errors import ConfigError, StoreBusy
 from tsbaseline.progress import Progress, no_progress
 from tsbaseline.project.advice_verbs import AdviceVerbs
 from tsbaseline.project.airflow_verbs import AirflowVerbs
@@ -17,6 +19,7 @@ from tsbaseline.project.dbt_verbs import DbtVerbs
 from tsbaseline.project.deadline_verbs import DeadlineVerbs
 from tsbaseline.project.event_verbs import EventVerbs
 from tsbaseline.project.pipeline_verbs import PipelineVerbs
+from tsbaseline.project.presence import running_service
 from tsbaseline.project.results import File, Time
 from tsbaseline.project.routing import Access
 from tsbaseline.project.starter import add_proposals, write_starter
@@ -25,6 +28,13 @@ from tsbaseline.schedule.instants import Instant, parse_instant, zone_named
 
 def _now() -> Instant:
     return time.time_ns() // 1000
+
+
+def _refuse_served_demo(folder: Path) -> None:
+    """Its store would be deleted under it."""
+    with suppress(ConfigError):
+        if other := running_service(load_settings(folder / DEFAULT_FILE, environment={})):
+            raise StoreBusy(f"{folder} is being served at {other['url']}; stop that, or choose another --folder")
 
 
 class Project(
@@ -79,6 +89,7 @@ class Project(
         from tsbaseline.demo.inbox import inbox
 
         now = _now() if at is None else parse_instant(at, zone_named("UTC"))
+        _refuse_served_demo(Path(folder))
         files = write_demo(Path(folder), now)
         # Without the environment, whose store.url would be the user's own store.
         with inbox() as variables:
