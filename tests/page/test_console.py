@@ -1,12 +1,15 @@
 """The alert centre, analyses, the SQL console and past reports."""
 
+import json
 from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
 
+from tsbaseline.alerts.rows import append
 from tsbaseline.config.alerts import KINDS
+from tsbaseline.store.tables import DELIVERIES
 
 ODD = 'a/b "<img src=x onerror=alert(1)>'
 RULE = """
@@ -77,9 +80,19 @@ def test_one_cause_is_acknowledged_and_silenced_as_a_group(visit, served):
     expect(button(page, "End")).to_have_count(1)
     page.get_by_role("link", name="Delivery log").click()
     expect(page.get_by_text("Nothing has been sent yet")).to_be_visible()
+    attempt = {"channel": "ops", "purpose": "alert", "status": "failed", "events": json.dumps([events[0]["id"]])}
+    with served.service.writing() as store:
+        append(store, DELIVERIES, [attempt | {"ts": served.clock() - age, "error": f"e{age}"} for age in range(101)])
+    page.get_by_label("Status").select_option("failed")
+    button(page, "Older").click()
+    expect(page.get_by_role("cell", name="e100")).to_be_visible()
+    expect(button(page, "Older")).to_be_disabled()
+    button(page, "Newer").click()
+    expect(page.get_by_text("1 to 100")).to_be_visible()
 
     page = visit(served, f"/events/{events[0]['id']}", token="secret-r")
     expect(page.get_by_text("Acknowledged by local: on it")).to_be_visible()
+    expect(page.get_by_role("cell", name="e0")).to_be_visible()
     expect(button(page, "Silence")).to_have_count(0)
 
 
@@ -94,7 +107,7 @@ def test_an_analysis_shows_its_output_and_a_report_its_file(visit, served):
     page.wait_for_function(f"() => {drawn}")
     assert "column=n" in page.url and "partitions=" in page.url
 
-    show = "async (toml) => (await import('/page/lib/results.js')).preview(document.getElementById('view'), {name: 'new', toml})"
+    show = "async (toml) => (await import('/page/lib/results.js')).preview(view, {name: 'new', toml})"
     page.evaluate(show, RULE)
     expect(page.get_by_text("It would have raised 2 events")).to_be_visible()
 

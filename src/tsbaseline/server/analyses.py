@@ -60,7 +60,7 @@ def get_analysis(service: Running, name: str) -> AnalysisDefinition:
     analyses = configured(settings)
     options = analyses[known("analysis", name, analyses)]
     try:
-        sql = define(name, options, settings).sql
+        sql: str | None = define(name, options, settings).sql
     except TsbaselineError:
         sql = options.sql
     values = options.model_dump(mode="json", exclude_unset=True, exclude_none=True, exclude={"sql", "sql_file"})

@@ -77,7 +77,7 @@ function drawOutput(plot, { series, column, partition_by }) {
     line: { width: 1.8, dash: DASHES[at % DASHES.length] },
     marker: { size: 5, symbol: at },
   }));
-  const axes = { xaxis: { type: "date", title: { text: zone() } }, yaxis: { title: { text: plain(column) } } };
+  const axes = { xaxis: { type: "date", title: { text: zone() } }, yaxis: { title: { text: plain(column), standoff: 12 } } };
   const uirevision = JSON.stringify([column, plot.dataset.period, series.map(({ key }) => key)]);
   return chart(plot, `${column} over time`, traces, { ...axes, height: 320, showlegend: partition_by.length > 0, uirevision });
 }

@@ -49,7 +49,7 @@ export function silence(events) {
     scopes.push([`Everything that is caused by ${named(tasks)}`, tasks.map((task) => ({ task: pattern(task) }))]);
   }
   const radio = (at) => h("input", { type: "radio", name: "scope", value: at, checked: at === 0 });
-  const choices = scopes.map(([label], at) => h("label", { style: "overflow-wrap: anywhere" }, radio(at), " ", label));
+  const choices = scopes.map(([label], at) => h("label.scope", radio(at), label));
   const content = [
     h(".field", { role: "radiogroup", "aria-label": "What to silence" }, choices),
     length(),

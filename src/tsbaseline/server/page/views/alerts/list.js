@@ -27,13 +27,13 @@ function grouped(events) {
 const sourcesIn = (events) => [...new Set(events.map(({ source }) => source))];
 
 export function stateOf(events) {
-  const [{ state, recovered_at, acknowledged_by, acknowledged_why }] = events;
+  const [{ ts, state, recovered_at, acknowledged_by, acknowledged_why }] = events;
   const acknowledged = events.filter((event) => event.acknowledged_at).length;
   const who = events.length > 1 ? `${acknowledged} of ${events.length} acknowledged` : `Acknowledged by ${acknowledged_by}`;
   return [
     state === "new"
       ? h("span.toned.warn", "● Open")
-      : h("span.muted", "✓ Recovered ", events.length === 1 && recovered_at && clock(recovered_at)),
+      : h("span.muted", "✓ Recovered ", events.length === 1 && recovered_at && clock(recovered_at, ts)),
     acknowledged > 0 && h(".muted", who, events.length === 1 && acknowledged_why && `: ${acknowledged_why}`),
   ];
 }
@@ -104,11 +104,7 @@ export function eventList(onChanged) {
   function draw() {
     const chosen = events.filter(({ id }) => selected.has(id));
     bar.hidden = !mayChange() || !events.length;
-    const count = h(
-      "span.muted",
-      { role: "status" },
-      chosen.length ? `${chosen.length} selected` : "Select events to acknowledge or silence many",
-    );
+    const count = h("span.muted", { role: "status" }, chosen.length ? `${chosen.length} selected` : "Select all");
     fill(bar, box(events, "all", "Select all on this page"), count, chosen.length > 0 && actions(chosen, "all", " selected"));
     fill(
       rows,

@@ -63,7 +63,7 @@ export function showChart(context, parent, cells) {
     const layout = {
       height: 380,
       xaxis,
-      yaxis: { title: { text: plain(choice.y) } },
+      yaxis: { title: { text: plain(choice.y), standoff: 12 } },
       showlegend: Boolean(choice.by),
       uirevision: JSON.stringify(choice),
     };
