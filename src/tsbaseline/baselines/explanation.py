@@ -52,6 +52,18 @@ class Explanation:
     lateness: pl.DataFrame | None = None
 
 
+@dataclass(frozen=True)
+class Workings:
+    """What lies behind an explanation. `table` has a row for each of the plan's nodes, and `state` its timeline's."""
+
+    plan: Plan
+    table: pl.DataFrame
+    state: Ints
+    path: list[int]
+    scope: Ints
+    blocker: int | None
+
+
 def unwatched_explanation(instance: Instance, at: Instant) -> Explanation:
     reason = "has nothing to watch" if instance.definition.settings.enabled else "is switched off"
     return Explanation(*_heading(instance, at, OTHER), f"{wording.title(instance)} {reason}")
@@ -66,11 +78,11 @@ def _heading(instance: Instance, at: Instant, status: int) -> tuple[str, datetim
     return definition.name, business_time, now, STATUS_NAMES[status], warn_at, commit_at
 
 
-def explain_plan(plan: Plan, averages: pl.DataFrame, at: Instant, tick: int) -> Explanation:
+def explain_plan(plan: Plan, averages: pl.DataFrame, at: Instant, tick: int) -> tuple[Explanation, Workings | None]:
     """`plan` holds one watch, the one in force at `at`."""
     instance, timeline, watch = plan.assignments[0].instance, plan.timeline, ints([0])
     if not has_something_to_watch(plan)[0]:
-        return unwatched_explanation(instance, at)
+        return unwatched_explanation(instance, at), None
     zone, forward = instance.definition.zone, ForwardPass(plan)
     packed = forward.every_node(at)
     end, _, blocker = forward.unpack(packed, plan.nodes.cohort)
@@ -80,7 +92,7 @@ def explain_plan(plan: Plan, averages: pl.DataFrame, at: Instant, tick: int) -> 
     last = int(plan.goal_node[np.lexsort((end[plan.goal_node], packed[plan.goal_node]))[-1]])
     finish, blocking_task, cause, runtime = int(end[last]), None, "", plan.prediction.runtime
     start = np.where(done | (timeline.state[state] == RUNNING), timeline.start[state], end - runtime)
-    [points] = backward_pass(plan)
+    [points], node = backward_pass(plan), None
     if done[last]:
         status = final_status(plan, watch, end[[last]])
         p90, chance = (finish, float(finish > instance.commit_at)) if plan.scenarios else (None, None)
@@ -102,7 +114,8 @@ def explain_plan(plan: Plan, averages: pl.DataFrame, at: Instant, tick: int) -> 
     historical = int(historical_finishes(plan, averages)[0])
     has_usual = done[last] and plan.prediction.samples[plan.goal_node].any()
     usual_finish, lateness = split_lateness(plan, state, last) if has_usual else (None, None)
-    return Explanation(
+    path, scope = _critical_path(plan, packed, timeline.state[state], last), in_scope[plan.watched[in_scope]]
+    explanation = Explanation(
         *_heading(instance, at, int(status[0])),
         summary=f"{wording.title(instance)} {summary}",
         estimated_finish=to_datetime(finish, zone),
@@ -110,13 +123,14 @@ def explain_plan(plan: Plan, averages: pl.DataFrame, at: Instant, tick: int) -> 
         finished_at=to_datetime(finish, zone) if done[last] else None,
         slack_s=(instance.commit_at - finish) / SECOND,
         blocking_task=blocking_task,
-        critical_path=every_node[_critical_path(plan, packed, timeline.state[state], last)],
-        tasks=every_node[in_scope[plan.watched[in_scope]]],
+        critical_path=every_node[path],
+        tasks=every_node[scope],
         finish_p90=None if p90 is None else to_datetime(p90, zone),
         miss_probability=chance,
         usual_finish=None if usual_finish is None else to_datetime(usual_finish, zone),
         lateness=lateness,
     )
+    return explanation, Workings(plan, every_node, state, path, scope, node)
 
 
 def _stretched(times: Ints, now: Instant, plain_finish: Instant, finish: Instant) -> Ints:

@@ -1,7 +1,12 @@
 """The dependency graph as it stood at a time."""
 
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterable
+from threading import Lock
+from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from tsbaseline.baselines.arrays import ints
 from tsbaseline.baselines.graph import TaskGraph
@@ -13,6 +18,39 @@ from tsbaseline.store.tables import DEPENDENCIES, EDGE_SOURCES
 # The last write that a graph includes, and the time of its newest list.
 GraphVersion = tuple[int, Instant]
 _COLUMNS = ["task", "upstream", "offset", "ts"]
+# For each time at which lists changed: that time, the number of their rows, and the sum of the rows' hashes.
+_Content = tuple[tuple[Instant, int, int], ...]
+
+
+class _Built:
+    """The graphs that this process holds anyway, and the last two, so that a reader seldom has to build one.
+
+    They are found by content, so it does not matter which store or snapshot asks.
+    """
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._alive: WeakKeyDictionary[TaskGraph, tuple[_Content, set[str]]] = WeakKeyDictionary()
+        self._recent: deque[TaskGraph] = deque(maxlen=2)
+
+    def find(self, content: _Content, tasks: list[str]) -> TaskGraph | None:
+        with self._lock:
+            alive = list(self._alive.items())
+        for graph, (its_content, unlinked) in alive:
+            # Even a task without edges counts: the number of scenarios follows the graph's size.
+            if its_content == content and unlinked.issubset(tasks) and all(task in graph.numbers for task in tasks):
+                return graph
+        return None
+
+    def add(self, content: _Content, graph: TaskGraph) -> TaskGraph:
+        degree = np.bincount(np.append(graph.edge_task, graph.edge_upstream), minlength=len(graph))
+        with self._lock:
+            self._alive[graph] = content, set(graph.names.filter(degree == 0))
+            self._recent.append(graph)
+        return graph
+
+
+_BUILT = _Built()
 
 
 class Graphs:
@@ -20,7 +58,7 @@ class Graphs:
 
     def __init__(self, store: Store, tasks: Iterable[str]) -> None:
         self._store, self._tasks = store, sorted(set(tasks))
-        self._change_times: dict[int, list[Instant]] = {}
+        self._contents: dict[int, _Content] = {}
         self._last: tuple[GraphVersion, TaskGraph] | None = None
         self._first_linked: dict[int, set[str]] = {}
         self.latest_seq = store.last_seq(DEPENDENCIES.name)
@@ -28,21 +66,31 @@ class Graphs:
     def version(self, seq: int, at: Instant) -> GraphVersion:
         # An instance planned before any edge was known has no graph worth keeping.
         seq = seq or self.latest_seq
-        if seq not in self._change_times:
-            query = f"SELECT DISTINCT epoch_us(ts) FROM {self._rows(seq)} WHERE ts IS NOT NULL ORDER BY 1"
-            self._change_times[seq] = [-NEVER, *(time for (time,) in self._store.db.sql(query).fetchall())]
-        times = self._change_times[seq]
-        return seq, times[bisect_right(times, at) - 1]
+        content = self._content(seq, at)
+        return seq, content[-1][0] if content else -NEVER
+
+    def _content(self, seq: int, at: Instant) -> _Content:
+        if seq not in self._contents:
+            # Hashed again, or edges that trade their ends could add up to the same sum.
+            query = f"""SELECT coalesce(epoch_us(ts), {-NEVER}), count(*), sum(hash(hash(task, upstream, "offset")))
+                FROM {self._rows(seq)} GROUP BY 1 ORDER BY 1"""
+            self._contents[seq] = tuple(self._store.db.sql(query).fetchall())
+        content = self._contents[seq]
+        return content[: bisect_right(content, at, key=lambda change: change[0])]
 
     def get(self, version: GraphVersion) -> TaskGraph:
         if self._last is None or self._last[0] != version:
-            seq, at = version
-            edges = self._store.frame(
-                f"""SELECT task, upstream, "offset" FROM (SELECT *, coalesce(epoch_us(ts), {-NEVER}) AS since
-                FROM {self._rows(seq)}) WHERE since <= {at} QUALIFY since = max(since) OVER (PARTITION BY task)"""
-            )
-            self._last = version, TaskGraph(edges, self._tasks)
+            content = self._content(*version)
+            graph = _BUILT.find(content, self._tasks)
+            self._last = version, _BUILT.add(content, self._build(*version)) if graph is None else graph
         return self._last[1]
+
+    def _build(self, seq: int, at: Instant) -> TaskGraph:
+        edges = self._store.frame(
+            f"""SELECT task, upstream, "offset" FROM (SELECT *, coalesce(epoch_us(ts), {-NEVER}) AS since
+            FROM {self._rows(seq)}) WHERE since <= {at} QUALIFY since = max(since) OVER (PARTITION BY task)"""
+        )
+        return TaskGraph(edges, self._tasks)
 
     def at(self, instant: Instant) -> TaskGraph:
         return self.get(self.version(self.latest_seq, instant))

@@ -6,7 +6,7 @@ from datetime import date
 import polars as pl
 
 from tsbaseline.baselines.arrays import ints
-from tsbaseline.baselines.explanation import Explanation, explain_plan, unwatched_explanation
+from tsbaseline.baselines.explanation import Explanation, Workings, explain_plan, unwatched_explanation
 from tsbaseline.baselines.instances import Assignment, Definition, Instance, calendar, instance_at
 from tsbaseline.baselines.timeline import STATE_NAMES
 from tsbaseline.config.settings import Settings
@@ -14,7 +14,7 @@ from tsbaseline.errors import InputError, did_you_mean, similar_task
 from tsbaseline.schedule.instants import DAY, Instant, parse_instant, to_datetime
 from tsbaseline.store import Range, Store
 from tsbaseline.store.sqltext import literal
-from tsbaseline.store.tables import DEPENDENCIES, TASK_RUNS
+from tsbaseline.store.tables import BASELINE_INSTANCES, DEPENDENCIES, TASK_RUNS
 from tsbaseline.tracking.graphs import Graphs
 from tsbaseline.tracking.overview import evaluated_until, overview_query
 from tsbaseline.tracking.planning import Planner, batches, is_watched
@@ -35,12 +35,17 @@ def definition_named(settings: Settings, name: str) -> Definition:
 def explain(store: Store, settings: Settings, name: str, at: Instant, business_time: Instant | None) -> Explanation:
     """Worked out afresh from the rows as they stood at `at`, whether or not a run has reached that time."""
     definition = definition_named(with_producers(store, settings), name)
-    instance = chosen_instance(store, definition, at, business_time)
+    return explain_instance(store, settings, chosen_instance(store, definition, at, business_time), at)[0]
+
+
+def explain_instance(
+    store: Store, settings: Settings, instance: Instance, at: Instant
+) -> tuple[Explanation, Workings | None]:
     assignment = Assignment(replace(instance, planned_at=min(instance.planned_at, at)), said_until=at)
     if not is_watched(assignment):
-        return unwatched_explanation(instance, at)
+        return unwatched_explanation(instance, at), None
     graphs = Graphs(store, instance.definition.settings.tasks)
-    return explain_plan(*Planner(store, settings, graphs).plan([assignment], at), at, settings.tick.about)
+    return explain_plan(*Planner(store, settings, graphs).plan_to_explain(assignment, at), at, settings.tick.about)
 
 
 def chosen_instance(store: Store, definition: Definition, at: Instant, business_time: Instant | None) -> Instance:
@@ -91,6 +96,21 @@ def _instances(store: Store, definitions: list[Definition], times: dict[str, Ins
         if each.name in times
     )
     return list(filter(None, found))
+
+
+def adjacent_times(store: Store, instance: Instance, now: Instant) -> tuple[Instant | None, Instant | None]:
+    """The business times of the instance before, and of the one after if that has been planned by `now`."""
+    definition, time = instance.definition, instance.business_time
+    if definition.on_run:
+        rows = store.scan(BASELINE_INSTANCES.name, columns=["baseline", "business_time"])
+        before, after = store.row(
+            f"""SELECT max(time) FILTER (time < {time}), min(time) FILTER (time > {time})
+            FROM (SELECT epoch_us(business_time) AS time FROM {rows} WHERE baseline = {literal(definition.name)})"""
+        )
+        return before, after
+    earlier = (each.business_time for each in _around(definition, time - 1, before=True))
+    later = (each.business_time for each in _around(definition, time, before=False) if each.planned_at <= now)
+    return max(earlier, default=None), min(later, default=None)
 
 
 def _around(definition: Definition, at: Instant, *, before: bool) -> list[Instance]:

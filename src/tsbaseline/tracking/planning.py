@@ -105,13 +105,20 @@ class Planner:
                     kept.versions, kept.seq = _with_more(kept.versions, news, kept.layout), self._seq
                 plan = make_plan(layout, self._runs(_of_tasks(kept.versions, layout), layout.graph, batch), until)
                 return plan, self._averages(plan, kept)
-        return self._afresh(batch, until)
+        plan, made = self._afresh(batch, until)
+        return plan, self._averages(plan, made)
+
+    def plan_to_explain(self, assignment: Assignment, until: Instant) -> tuple[Plan, pl.DataFrame]:
+        """With the averages of the guaranteed tasks alone."""
+        plan, _ = self._afresh([assignment], until)
+        goals = np.bincount(plan.nodes.task[plan.goal_node], minlength=len(plan.graph)) > 0
+        return plan, in_order(read_averages(self._store, plan.graph, goals, *_span_of_starts(plan)))
 
     def kept(self, *, unused_too: bool) -> list[Kept]:
         others = {id(kept): kept for kept in self._earlier or () if unused_too}
         return list((others | self._used).values())
 
-    def _afresh(self, batch: Sequence[Assignment], until: Instant) -> tuple[Plan, pl.DataFrame]:
+    def _afresh(self, batch: Sequence[Assignment], until: Instant) -> tuple[Plan, Kept | None]:
         instances = [assignment.instance for assignment in batch]
         graph = self._graphs.get(self._graphs.version(instances[0].graph_seq, instances[0].planned_at))
         goals = {task for instance in instances for task in instance.definition.settings.tasks}
@@ -129,8 +136,7 @@ class Planner:
             own = (latest >= layout.nodes.slot_start.min()) & (pl.col(SEQ) <= self._seq)
             kept = Kept(layout, versions.filter(own), self._seq)
             self._used[id(kept)] = kept
-        plan = make_plan(layout, runs, until)
-        return plan, self._averages(plan, kept)
+        return make_plan(layout, runs, until), kept
 
     def _runs(self, versions: pl.DataFrame, graph: TaskGraph, batch: Sequence[Assignment]) -> Runs:
         # On demand, each business time has an instance of its own.
@@ -138,11 +144,10 @@ class Planner:
         return as_arrays(versions if on_run else with_producers_times(versions, graph, self._settings.tasks))
 
     def _averages(self, plan: Plan, kept: Kept | None) -> pl.DataFrame:
-        starts = plan.timeline.start[plan.timeline.start > -NEVER]
-        first, last = int(starts.min(initial=plan.cohort_start.min())), int(starts.max(initial=plan.cohort_start.max()))
+        first, past = _span_of_starts(plan)
         store, seq = self._store, self._store.last_seq(AVERAGES)
         if kept is None:
-            return in_order(read_averages(store, plan.graph, plan.tasks(), first, last + 1))
+            return in_order(read_averages(store, plan.graph, plan.tasks(), first, past))
         if kept.averages is not None and kept.averages_seq != seq:
             added = averages_added(store, plan.graph, kept.averages_seq)
             kept.averages = None if added is None else _with_more(kept.averages, added, kept.layout)
@@ -151,6 +156,11 @@ class Planner:
             kept.averages_from = first
         kept.averages_seq = seq
         return in_order(_of_tasks(kept.averages, plan))
+
+
+def _span_of_starts(plan: Plan) -> tuple[Instant, Instant]:
+    times = np.append(plan.timeline.start[plan.timeline.start > -NEVER], plan.cohort_start)
+    return int(times.min()), int(times.max()) + 1
 
 
 def _with_more(frame: pl.DataFrame, more: pl.DataFrame, layout: Layout) -> pl.DataFrame:
