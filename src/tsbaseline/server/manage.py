@@ -5,14 +5,16 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, ConfigDict, Field
 
+from tsbaseline.config.calendars import BUILT_IN_CALENDARS
 from tsbaseline.errors import ConfigError
 from tsbaseline.project.editing import drafts
 from tsbaseline.project.editing.document import Document, Outdated, why_read_only
 from tsbaseline.project.editing.drafts import KINDS, Draft, Kind, sections_of
 from tsbaseline.project.editing.masks import as_json, masked
+from tsbaseline.project.editing.outlook import outlook, task_names
 from tsbaseline.server.auth import Admin, Caller, may_admin
 from tsbaseline.server.parameters import Page, Paged, Row, Running, json_routes, known, matching, reading_routes
 from tsbaseline.service import Service
@@ -29,6 +31,8 @@ class Configuration(BaseModel):
     file: str | None
     writable: bool
     why_not: str | None
+    channels: list[str] = Field(description="The names that `notify` can take")
+    calendars: list[str]
     sections: dict[Kind, dict[str, Row]] = Field(description="By kind and name: the keys as the file has them")
     overridden: dict[Kind, dict[str, dict[str, str]]] = Field(description="By kind, name and key: the variable")
 
@@ -85,6 +89,7 @@ class Checked(BaseModel):
     toml: str | None
     problems: list[Problem]
     deadlines: list[Deadline] = Field([], description="The next ones of a baseline or cut-off")
+    notes: list[str] = Field([], description="Doubts that do not keep it from being saved, such as an unknown task")
 
 
 class KeyChange(BaseModel):
@@ -134,6 +139,8 @@ def get_configuration(service: Running) -> Row:
         "file": file and file.name,
         "writable": why_not is None,
         "why_not": why_not,
+        "channels": list(service.settings.channels),
+        "calendars": list(dict.fromkeys([*service.settings.calendars, *BUILT_IN_CALENDARS])),
         "sections": {kind: {name: as_json(masked(kind, each)) for name, each in found[kind].items()} for kind in KINDS},
         "overridden": {
             kind: drafts.overridden_sections(kind, [*found[kind], *getattr(service.settings, kind)]) for kind in KINDS
@@ -155,6 +162,13 @@ def list_edits(service: Running, paging: Paged, kind: Kind | None = None, name: 
     return page | {"items": [row | {"changes": json.loads(row["changes"])} for row in page["items"]]}
 
 
+@_reading.get("/task-names")
+def list_task_names(service: Running, search: str = "", limit: Annotated[int, Query(ge=1, le=1000)] = 20) -> list[str]:
+    """The tasks whose names contain `search`, the nearest first."""
+    with service.reading() as store:
+        return task_names(store, search, limit)
+
+
 @_reading.get("/config/{kind}/{name:name}", response_model=Definition)
 def get_definition(service: Running, kind: Kind, name: str) -> Row:
     """One section, as values and as its text in the file."""
@@ -172,7 +186,9 @@ def check_definition(service: Running, kind: Kind, trial: Trial) -> Row:
     try:
         draft = Draft.given(document, path, trial.toml, trial.values)
         answer |= {"values": as_json(draft.values), "toml": draft.text}
-        service.tried(document, draft.merged(document))
+        settings = service.tried(document, draft.merged(document))
+        with service.reading() as store:
+            answer["deadlines"], answer["notes"] = outlook(store, settings, path, service.now())
     except ConfigError as error:
         found = drafts.problems_in(error, document, path)
         answer["problems"] = [{"path": key, "key": ".".join(key), "message": message} for key, message in found]

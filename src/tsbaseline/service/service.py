@@ -241,7 +241,8 @@ class Service:
                     return None
                 watch.follow(*configuration.text_files(new))
                 configuration.refuse_emptied(self.settings, new)
-                self._adopt(self._accepted(new), lambda store: self._record(store, values, "file"))
+                new = self._accepted(new)
+                self._adopt(new, self._jobs_of(new), lambda store: self._record(store, values, "file"))
             except ConfigError as error:
                 if not may_remove:
                     return None  # The rest of the file may be on its way.
@@ -264,6 +265,7 @@ class Service:
             watch, given = configuration.Watch(), _settings_of(old, text)
             watch.follow(*configuration.text_files(given))
             new = self._accepted(given)
+            jobs = self._jobs_of(new)
             edited = old.replace(text)
 
             def record(store: Store) -> None:
@@ -271,7 +273,7 @@ class Service:
                 self._record(store, old.values, "file")
                 self._record(store, edited.values, "api", who)
 
-            self._adopt(new, record)
+            self._adopt(new, jobs, record)
             watch.follow(file)
             # Otherwise the watch that is there brings a reload.
             with suppress(OSError):
@@ -292,8 +294,7 @@ class Service:
             raise ConfigError("\n".join(problems))
         return new
 
-    def _adopt(self, new: Settings, record: Callable[[Store], None]) -> None:
-        jobs = self._jobs_of(new)
+    def _adopt(self, new: Settings, jobs: dict[str, Job], record: Callable[[Store], None]) -> None:
         with self._keeper.turn:
             self._keeper.adopt(new)
             self._loop.start_afresh()

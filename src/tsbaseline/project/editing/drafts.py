@@ -61,7 +61,7 @@ class Draft:
     @classmethod
     def given(cls, document: Document, path: Keys, text: str | None, values: Values | None) -> "Draft":
         """With both, `values` are written into `text`; without `text`, into the file's own section."""
-        if not 0 < len(path[1].strip()) <= _LONGEST_NAME:
+        if not 0 < len(path[1].strip()) <= _LONGEST_NAME or "\0" in path[1]:
             raise ConfigError(f"give it a name, of at most {_LONGEST_NAME} characters")
         if text is None and values is None:
             raise ConfigError("give toml or values")
@@ -83,7 +83,7 @@ class Draft:
         stored = sections_of(document.values, path[0]).get(path[1], {})
         problems = list(forbidden(path, values, document.values, os.environ))
         hidden = masks.masked(path[0], stored)
-        for key in (key for key, value in masks.leaves(values) if value == masks.MASK and path[0] == "pipelines"):
+        for key in (key for key, value in masks.leaves(values) if value == masks.MASK):
             # A secret is restored only where it will be masked again.
             if value_at(hidden, key) != masks.MASK or not same(
                 *(value_at(side, (*key[:2], "type")) for side in (stored, values))
@@ -98,7 +98,7 @@ class Draft:
             raise Refused(path, dict(reversed(problems)).items())
         text = rewritten(self.text, with_value({}, path, self.values), with_value({}, path, values))
         if stored:
-            text = masks.with_comments_restored(text, section_text(document.text, path, stored))
+            text = masks.with_comments_restored(path[0], text, section_text(document.text, path, stored))
         return with_section(document.text, document.values, path, text, values)
 
 

@@ -16,8 +16,10 @@ from tsbaseline.project.editing.statements import Keys, comments
 MASK = "********"
 _REFERENCE = re.compile(r"\$\{\w+\}")
 _SECRET_NAME = re.compile(r"passw|passphrase|secret|token|credential|api.?key|authoriz", re.IGNORECASE)
-_LOGIN_IN_URL = re.compile(r"://[^/\s]*@|[?&][\w-]*(?:passw|secret|token|key|sig)\w*=", re.IGNORECASE)
-_ASSIGNMENT = re.compile(rf"=|(?:{_SECRET_NAME.pattern})\w*\s*:|://[^/\s]*@", re.IGNORECASE)
+_LOGIN_IN_URL = re.compile(r"://[^/\s]*@|[?&][\w-]{0,30}(?:passw|secret|token|key|sig)\w{0,30}=", re.IGNORECASE)
+_SECRET_COMMENT = re.compile(
+    rf"(?:{_SECRET_NAME.pattern})\w{{0,20}}\W{{0,9}}[:=]|url\s*=|{_LOGIN_IN_URL.pattern}", re.IGNORECASE
+)
 _HIDDEN_COMMENT = re.compile(r"# \(hidden comment (\d+)\)")
 
 
@@ -64,6 +66,8 @@ def secret_paths(node: Values) -> list[Keys]:
 
 
 def masked(kind: str, values: Values) -> Values:
+    # No section takes such a key, but a line that was meant for another may have landed here.
+    values = values | dict.fromkeys(filter(_SECRET_NAME.search, values), MASK)
     for name, node in nodes_of(values if kind == "pipelines" else None).items():
         for path in secret_paths(node):
             values = with_value(values, ("nodes", name, *path), MASK)
@@ -71,20 +75,19 @@ def masked(kind: str, values: Values) -> Values:
 
 
 def masked_text(path: Keys, text: str, values: Values) -> str:
-    if path[0] != "pipelines":
-        return text
-    hidden = enumerate(_secret_comments(text), 1)
+    hidden = enumerate(_secret_comments(path[0], text), 1)
     text = spliced(text, [(*comment.span(), f"# (hidden comment {number})") for number, comment in hidden])
     return rewritten(text, with_value({}, path, values), with_value({}, path, masked(path[0], values)))
 
 
-def _secret_comments(text: str) -> list[re.Match[str]]:
-    """A key that is commented out may hold a secret too."""
-    return [comment for comment in comments(text) if _ASSIGNMENT.search(comment[0])]
+def _secret_comments(kind: str, text: str) -> list[re.Match[str]]:
+    """A key that is commented out may hold a secret too, also one of the section above."""
+    every_key = kind == "pipelines"
+    return [each for each in comments(text) if _SECRET_COMMENT.search(each[0]) or (every_key and "=" in each[0])]
 
 
-def with_comments_restored(text: str, stored_text: str) -> str:
-    hidden = {str(number): comment[0] for number, comment in enumerate(_secret_comments(stored_text), 1)}
+def with_comments_restored(kind: str, text: str, stored_text: str) -> str:
+    hidden = {str(number): comment[0] for number, comment in enumerate(_secret_comments(kind, stored_text), 1)}
     found = [(comment, _HIDDEN_COMMENT.fullmatch(comment[0])) for comment in comments(text)]
     return spliced(text, [(*comment.span(), hidden.get(mark[1], mark[0])) for comment, mark in found if mark])
 

@@ -11,7 +11,7 @@ _COMMENT_LINES = re.compile(r"(?:[ \t]*#.*(?:\n|\Z))*")
 
 
 def _spans(text: str, path: Keys) -> list[tuple[int, int]]:
-    """The runs of headers and keys under `path`, with the comments that touch them. None if a key lies elsewhere."""
+    """The runs of headers and keys under `path`, with the comments that touch them. Empty if a key lies elsewhere."""
     found = statements(text)
     spans: list[tuple[int, int]] = []
     for before, each, after in zip([None, *found], found, [*found[1:], None], strict=False):
@@ -81,17 +81,9 @@ def with_section(text: str, old: Values, path: Keys, section: str, values: Value
         if comments(section):
             raise ConfigError(f"{path[0]} is one inline table in the file, which cannot hold comments; leave them out")
         return text
-    if section_text(text, path, values) == section:
-        return text
-    if (
-        spans[1:]
-        and rewritten(
-            section_text(text, path, values),
-            with_value({}, path, value_at(old, path) or values),
-            with_value({}, path, values),
-        )
-        == section
-    ):
+    stored = value_at(old, path) or values
+    before, after = (with_value({}, path, each) for each in (stored, values))
+    if path[1] in old.get(path[0], ()) and rewritten(section_text(text, path, stored), before, after) == section:
         # Only values changed, so parts that lie apart can stay where they are.
         return rewritten(text, old, new)
     edited = spliced(text, [(*spans[0], section.replace("\n", newline_of(text))), *((*span, "") for span in spans[1:])])
