@@ -38,11 +38,16 @@ def parse_flow(name: str, pipeline: Pipeline) -> Feeds:
         raise NodeError(f"the flow has a cycle: {' -> '.join(cycle)}", name, cycle[0]) from None
 
 
+def groups_in(line: str) -> list[list[str]]:
+    """The words of a line, whether or not they name nodes."""
+    return [list(dict.fromkeys(word.strip() for word in group.split("|"))) for group in line.split("->")]
+
+
 def _groups(name: str, pipeline: Pipeline, line: str, number: int) -> list[list[str]]:
     def mistake(problem: str) -> NodeError:
         return NodeError(f"line {number}: {problem}", name, key="flow")
 
-    groups = [list(dict.fromkeys(word.strip() for word in group.split("|"))) for group in line.split("->")]
+    groups = groups_in(line)
     for word in (word for group in groups for word in group if word not in pipeline.nodes):
         if not word:
             raise mistake("a node's name is missing beside '->' or '|'")

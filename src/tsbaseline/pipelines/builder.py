@@ -28,7 +28,7 @@ def build(settings: Settings, name: str, store: Store | None = None) -> Compiled
     if name not in settings.pipelines:
         raise ConfigError(f"there is no pipeline {name!r}{did_you_mean(name, settings.pipelines)}")
     with ExitStack() as cleanup:
-        return _Builder(settings, name, store, cleanup).compiled()
+        return Builder(settings, name, store, cleanup, parse_flow(name, settings.pipelines[name])).compiled()
 
 
 def check_pipelines(store: Store | None, settings: Settings) -> list[str]:
@@ -42,11 +42,11 @@ def check_pipelines(store: Store | None, settings: Settings) -> list[str]:
     return problems
 
 
-class _Builder:
-    def __init__(self, settings: Settings, name: str, store: Store | None, cleanup: ExitStack) -> None:
+class Builder:
+    def __init__(self, settings: Settings, name: str, store: Store | None, cleanup: ExitStack, feeds: Feeds) -> None:
         self.settings, self.name, self.store, self.cleanup = settings, name, store, cleanup
         self.pipeline = settings.pipelines[name]
-        self.feeds = parse_flow(name, self.pipeline)
+        self.feeds = feeds
         self.nodes: dict[str, Node] = {}
         # The edges along which rows are moved. On the others, the engine reads or writes a table in place.
         self.moved = dict(self.feeds)
@@ -61,7 +61,9 @@ class _Builder:
     def compiled(self) -> Compiled:
         for node in self.feeds:
             with self._blaming(node):
-                self.nodes[node] = self._node(node, self._module(node))
+                module = self._module(node)
+                self._check_place(node, module)
+                self.nodes[node] = self._node(node, module)
         refuse_loops(self.settings, self.name)
         edges = [(giver, taker) for taker, givers in self.feeds.items() for giver in givers]
         starts = [node for node in self.nodes.values() if node.output and not isinstance(node.module, Step)]
@@ -97,7 +99,6 @@ class _Builder:
         return module
 
     def _node(self, name: str, module: Module) -> Node:
-        self._check_place(name, module)
         node, store = Node(name, self.pipeline.nodes[name].type, role_of(type(module)), module), self.store
         if isinstance(module, Source):
             context = replace(module.context, reading=(lambda: nullcontext(store)) if store else None)

@@ -9,7 +9,9 @@ from pydantic import BaseModel, Field
 from tsbaseline.pipelines.registry import Description, describe_modules
 from tsbaseline.pipelines.running.parcels import Figures
 from tsbaseline.pipelines.running.records import overview
-from tsbaseline.server.parameters import Running, reading_routes
+from tsbaseline.server.parameters import Paged, Row, Running, matching, page_of, reading_routes, row_model
+from tsbaseline.store import Range
+from tsbaseline.store.tables import DEAD_LETTERS
 
 router = reading_routes("Pipelines")
 
@@ -38,6 +40,16 @@ def list_pipelines(service: Running) -> list[PipelineState]:
 def list_modules() -> list[Description]:
     """Each installed source, step and sink, with the JSON schema of its settings."""
     return describe_modules()
+
+
+@router.get("/pipelines/dead-letters", response_model=page_of(row_model("DeadLetter", DEAD_LETTERS)))
+def list_dead_letters(service: Running, page: Paged, pipeline: str | None = None) -> Row:
+    """The messages and rows that were set aside, newest first."""
+    with service.reading() as store:
+        rows = store.scan(DEAD_LETTERS.name, Range("ts", page.since, page.at + 1), columns=list(DEAD_LETTERS.columns))
+        return page.of_query(
+            store, f"FROM {rows} WHERE {matching(pipeline=pipeline)} ORDER BY ts DESC, pipeline, source, origin"
+        )
 
 
 def pipeline_metrics(figures: list[Figures]) -> Iterator[Metric]:
