@@ -53,7 +53,8 @@ def cause_of(explanation: Explanation, workings: Workings, details: pl.DataFrame
     if blocker is not None and (explanation.status == "safe" or details["state"][blocker] in ("failed", "cancelled")):
         return blocker
     if explanation.lateness is not None:
-        lost = explanation.lateness.group_by("task", maintain_order=True).agg(delay_s=pl.col("extra_s").sum())
+        own = explanation.lateness.filter(pl.col("part") != "other_tasks")
+        lost = own.group_by("task", maintain_order=True).agg(delay_s=pl.col("extra_s").sum())
         path = lost.join(pl.concat([path, details[workings.scope]]).select("task", "id"), "task", maintain_order="left")
     worst = path.filter(pl.col("delay_s") >= _NOTABLE_S).sort("delay_s", descending=True, maintain_order=True)
     return int(worst["id"][0]) if len(worst) else blocker

@@ -74,8 +74,8 @@ class Estimate(BaseModel):
 
 class History(BaseModel):
     estimates: list[Estimate] = Field(description="Oldest first; each holds until the next")
-    events: list[Event] = Field(description=f"The newest {_MOST_EVENTS}, newest first")  # type: ignore[valid-type]
-    extensions: list[ExtensionRow]  # type: ignore[valid-type]
+    events: list[Event] = Field(description=f"The newest {_MOST_EVENTS}, newest first")
+    extensions: list[ExtensionRow]
 
 
 def _business_time(service: Service, baseline: str, text: str) -> Instant:

@@ -77,7 +77,9 @@ export default async function instance({ root, parts: [baseline, asked], query, 
 
 function header(data, view) {
   const step = (time, label) =>
-    time ? h("a.button", { href: instanceLink(data.baseline, time), "data-key": label }, label) : h("button", { disabled: true }, label);
+    time
+      ? h("a.button", { href: instanceLink(data.baseline, time), "data-key": label }, label)
+      : h("button", { disabled: true }, label);
   const isOpen = !data.isPast && !data.finished_at && data.status !== "other" && millis(data.closes_at) > now();
   const ofZone = data.business_timezone === zone() ? "" : ` (${data.business_timezone})`;
   const about = [`For ${businessTime(data.business_time, data.business_timezone)}${ofZone}`, data.owner, data.description];

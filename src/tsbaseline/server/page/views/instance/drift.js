@@ -5,12 +5,19 @@ import { fill, h } from "../../lib/dom.js";
 import { empty, problem } from "../../lib/parts.js";
 import { millis, wall } from "../../lib/times.js";
 import { nightOf } from "./slider.js";
-import { clockOf } from "./words.js";
+import { clockOf, isOfNote } from "./words.js";
+
+const FEW_EVENTS = 20;
 
 export function driftChart({ change, signal }) {
   let [draw, drawn, isNear] = [() => {}, null, false];
   const [plot, notice] = [h(".drift"), h(".slot")];
-  const element = h("section.card", h("div", h("h2", "How the estimate moved"), h("p.muted", "Click a moment to see what was known then.")), notice, plot);
+  const element = h(
+    "section.card",
+    h("div", h("h2", "How the estimate moved"), h("p.muted", "Click a moment to see what was known then.")),
+    notice,
+    plot,
+  );
   // Loading the library holds up the page, so that waits until the chart is about to be seen.
   const watcher = new IntersectionObserver((seen) => (isNear = seen.at(-1).isIntersecting) && draw());
   watcher.observe(element);
@@ -40,7 +47,12 @@ export function driftChart({ change, signal }) {
 
 /** The rows from the one in force at `start`, with the last drawn out to `end`. */
 function within(rows, start, end) {
-  const kept = rows.slice(Math.max(0, rows.findLastIndex((row) => millis(row.ts) <= start)));
+  const kept = rows.slice(
+    Math.max(
+      0,
+      rows.findLastIndex((row) => millis(row.ts) <= start),
+    ),
+  );
   const at = (row, time) => ({ ...row, ts: new Date(Math.max(millis(row.ts), time)).toISOString() });
   return [at(kept[0], start), ...kept.slice(1), at(kept.at(-1), end)];
 }
@@ -49,9 +61,19 @@ function plotted(plot, data, history, rows) {
   const [x, clock] = [rows.map((row) => chartTime(row.ts)), clockOf(data)];
   const steps = (name, value, line, more) => {
     const y = rows.map((row) => chartTime(value(row)));
-    return { name, x, y, mode: "lines", line: { shape: "hv", ...line }, hovertemplate: "%{y|%H:%M}", customdata: rows.map((row) => row.ts), ...more };
+    return {
+      name,
+      x,
+      y,
+      mode: "lines",
+      line: { shape: "hv", ...line },
+      hovertemplate: "%{y|%H:%M}",
+      customdata: rows.map((row) => row.ts),
+      ...more,
+    };
   };
-  const events = history.events.filter((event) => millis(event.ts) >= millis(rows[0].ts));
+  const isMarked = (event) => history.events.length <= FEW_EVENTS || isOfNote(data, event);
+  const events = history.events.filter((event) => millis(event.ts) >= millis(rows[0].ts) && isMarked(event));
   const estimateAt = (time) => rows.findLast((row) => millis(row.ts) <= millis(time)).estimated_finish;
   const band = { fill: "tonexty", fillcolor: colour("accent").replace("rgb(", "rgba(").replace(")", ", 0.18)") };
   const traces = [
@@ -70,7 +92,17 @@ function plotted(plot, data, history, rows) {
       marker: { symbol: "diamond", size: 10, color: colour("text"), line: { color: colour("card"), width: 1 } },
     },
   ];
-  const later = { type: "rect", yref: "paper", x0: wall(data.at), x1: x.at(-1), y0: 0, y1: 1, fillcolor: colour("card"), opacity: 0.75, line: { width: 0 } };
+  const later = {
+    type: "rect",
+    yref: "paper",
+    x0: wall(data.at),
+    x1: x.at(-1),
+    y0: 0,
+    y1: 1,
+    fillcolor: colour("card"),
+    opacity: 0.75,
+    line: { width: 0 },
+  };
   const label = `The estimate moved from ${clock(rows[0].estimated_finish)} to ${clock(rows.at(-1).estimated_finish)}`;
   return chart(plot, label, traces.filter(Boolean), {
     hovermode: "x unified",

@@ -10,11 +10,19 @@ const ROWS_AT_ONCE = 100;
 const TICK_MINUTES = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
 // In percent of the width. The warning line comes before the commit line, so their labels point apart.
 const LABEL_LEFT_PAST = { warning: 33, now: 50, commit: 67 };
-const LEGEND = { real: "Real", predicted: "Predicted", failed: "Failed attempts", wait: "Waiting", usual: "Usual run", range: "Forecast to 90%" };
+const LEGEND = {
+  real: "Real",
+  predicted: "Predicted",
+  failed: "Failed attempts",
+  wait: "Waiting",
+  usual: "Usual run",
+  range: "Forecast to 90%",
+};
 
 export function ganttChart({ query, change, holdsAll }) {
   let [rowLimit, timer, redraw] = [ROWS_AT_ONCE];
-  const choose = (show) => h("button", { onclick: () => change({ show, q: (search.value = "") }, show === "path" || holdsAll()) });
+  const choose = (show) =>
+    h("button", { onclick: () => change({ show, q: (search.value = "") }, show === "path" || holdsAll()) });
   const [pathOnly, everything, body] = [choose("path"), choose("all"), h(".stack")];
   const search = h("input", {
     type: "search",
@@ -63,7 +71,9 @@ function mostTelling(data, tasks, most, showsAll) {
     return data.cause == null ? tasks.slice(-most) : tasks.slice(Math.max(0, first), Math.max(0, first) + most);
   }
   const critical = new Set(data.critical_path);
-  const urgent = tasks.toSorted((a, b) => critical.has(b.id) - critical.has(a.id) || isDone(a) - isDone(b) || a.slack_s - b.slack_s);
+  const urgent = tasks.toSorted(
+    (a, b) => critical.has(b.id) - critical.has(a.id) || isDone(a) - isDone(b) || a.slack_s - b.slack_s,
+  );
   return urgent.slice(0, most).sort((a, b) => millis(a.start) - millis(b.start) || a.id - b.id);
 }
 
@@ -71,7 +81,10 @@ function scaleOf(data, rows) {
   const limits = [data.warn_at, data.commit_at, data.estimated_finish, data.finish_p90].filter(Boolean).map(millis);
   // The run of an earlier period may lie days back, and would squeeze the rest.
   const own = rows.filter((task) => !isDone(task) || millis(task.business_time) >= millis(data.business_time));
-  const times = [...limits, ...(own.length ? own : rows).flatMap((task) => [task.first_start ?? task.start, task.end].map(millis))];
+  const times = [
+    ...limits,
+    ...(own.length ? own : rows).flatMap((task) => [task.first_start ?? task.start, task.end].map(millis)),
+  ];
   if (!data.finished_at && rows.some((task) => task.state !== "pending" || task.delay_s > 0)) times.push(millis(data.at));
   const cause = rows.find((task) => task.id === data.cause);
   if (cause && own.includes(cause)) times.push(millis(cause.usual_start));
@@ -97,7 +110,11 @@ function band(scale, kind, from, to, y, height) {
 
 function chart(data, rows, select) {
   const [scale, clock, critical] = [scaleOf(data, rows), clockOf(data), new Set(data.critical_path)];
-  const marks = [["commit", "Commit", data.commit_at], ["warning", "Warning", data.warn_at], ["now", data.isPast ? "Then" : "Now", data.at]];
+  const marks = [
+    ["commit", "Commit", data.commit_at],
+    ["warning", "Warning", data.warn_at],
+    ["now", data.isPast ? "Then" : "Now", data.at],
+  ];
   const shownMarks = marks.filter(([, , time]) => scale.holds(time));
   const line = (kind, time, y1) => svg(`line.${kind}`, { x1: scale.x(time), x2: scale.x(time), y1, y2: "100%" });
   const label = (kind, time, y, text, isLeft) =>
@@ -109,19 +126,34 @@ function chart(data, rows, select) {
     ticks(scale).map((time) => [line("tick", time, 48), scale.share(time) < 93 && label("tick", time, 60, tickText(time))]),
     data.finish_p90 && !data.finished_at && band(scale, "range", data.estimated_finish, data.finish_p90, 66, "100%"),
     shownMarks.map(([kind, , time], index) => line(kind, time, 2 + 15 * index)),
-    shownMarks.map(([kind, name, time], index) => label(kind, time, 12 + 15 * index, `${name} ${clock(time)}`, scale.share(time) > LABEL_LEFT_PAST[kind])),
+    shownMarks.map(([kind, name, time], index) =>
+      label(kind, time, 12 + 15 * index, `${name} ${clock(time)}`, scale.share(time) > LABEL_LEFT_PAST[kind]),
+    ),
   );
   const counts = Map.groupBy(rows, (task) => task.task);
   const lanes = rows.map((task) => {
     const { name, shape } = stateTone(task.state);
     const ofTime = counts.get(task.task).length > 1 ? ` (${businessTime(task.business_time, data.business_timezone)})` : "";
-    const span = `${hasStarted(task) ? "" : "predicted "}${clock(task.start)} to ${isDone(task) ? "" : "about "}${clock(task.end)}`;
+    const end = `${isDone(task) ? "" : "about "}${clock(task.end)}`;
+    const span = `${hasStarted(task) ? "" : "predicted "}${clock(task.start)} to ${end}`;
     const words = `${task.task}${ofTime}: ${task.state}, ${span}${critical.has(task.id) ? ", on the critical path" : ""}`;
-    const classes = `${critical.has(task.id) ? ".critical" : ""}${task.id === data.cause && data.status !== "safe" ? ".cause" : ""}`;
+    const isCause = task.id === data.cause && data.status !== "safe";
+    const classes = `${critical.has(task.id) ? ".critical" : ""}${isCause ? ".cause" : ""}`;
     return h(
       `button.lane.${name}${classes}`,
-      { "data-key": `lane ${task.id}`, title: words, "aria-label": words, "aria-current": task === data.selected && "true", onclick: () => select(task) },
-      h("span.name", h("span.toned", shape), h("span.text", task.task + ofTime), task.delay_s >= 60 && h("span.delay", `+${length(task.delay_s)}`)),
+      {
+        "data-key": `lane ${task.id}`,
+        title: words,
+        "aria-label": words,
+        "aria-current": task === data.selected && "true",
+        onclick: () => select(task),
+      },
+      h(
+        "span.name",
+        h("span.toned", shape),
+        h("span.text", task.task + ofTime),
+        task.delay_s >= 60 && h("span.delay", `+${length(task.delay_s)}`),
+      ),
       svg("svg", bars(data, scale, task)),
     );
   });
@@ -129,12 +161,15 @@ function chart(data, rows, select) {
 }
 
 function bars(data, scale, task) {
+  if (millis(task.end) < scale.start) return svg("text.earlier", { y: 17 }, `◂ ended ${clockOf(data)(task.end)}`);
   const bar = (kind, from, to) => band(scale, kind, from, to, 5, 14);
   const usualEnd = millis(task.usual_start) + 1000 * task.predicted_runtime_s;
   const realEnd = isDone(task) ? task.end : data.at;
   return [
     secondsBetween(task.ready_at, task.start) > 1 && band(scale, "wait", task.ready_at, task.start, 11, 2),
-    task.failed_at && millis(task.failed_at) <= millis(task.start) && bar("failed", task.first_start ?? task.failed_at, task.failed_at),
+    task.failed_at &&
+      millis(task.failed_at) <= millis(task.start) &&
+      bar("failed", task.first_start ?? task.failed_at, task.failed_at),
     !isDone(task) && bar("predicted", hasStarted(task) ? data.at : task.start, task.end),
     hasStarted(task) && bar("real", task.start, realEnd),
     task.delay_s != null && (hasStarted(task) || task.delay_s > 0) && band(scale, "usual", task.usual_start, usualEnd, 21, 3),
@@ -142,7 +177,15 @@ function bars(data, scale, task) {
 }
 
 function legend() {
-  const sample = (kind) => svg(`rect.${kind}`, { x: 1, width: 22, rx: 2, ...(["wait", "usual"].includes(kind) ? { y: 5, height: 3 } : { y: 1, height: 11 }) });
-  const entries = Object.entries(LEGEND).map(([kind, text]) => h("span", svg(`svg.${kind === "real" ? "good" : "plain"}`, sample(kind)), text));
+  const sample = (kind) =>
+    svg(`rect.${kind}`, {
+      x: 1,
+      width: 22,
+      rx: 2,
+      ...(["wait", "usual"].includes(kind) ? { y: 5, height: 3 } : { y: 1, height: 11 }),
+    });
+  const entries = Object.entries(LEGEND).map(([kind, text]) =>
+    h("span", svg(`svg.${kind === "real" ? "good" : "plain"}`, sample(kind)), text),
+  );
   return h(".legend", h("span", h("b.path-mark"), "Critical path"), entries);
 }

@@ -6,7 +6,7 @@ import { clockOf, isDone, stateBadge, stateTone } from "./words.js";
 
 const [WIDTH, HEIGHT, LAYER, ROW, MARGIN] = [184, 42, 228, 56, 16];
 const LONGEST_NAME = 21;
-const LEAST_READABLE = 0.7;
+const LEAST_READABLE = 0.85;
 const CORNERS = { success: 21, skipped: 21, running: 8, pending: 8, queued: 8 };
 const ARROWS = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };
 
@@ -16,11 +16,24 @@ export function graphCard({ change }) {
   let [size, middle, dragged, isMoved] = [null, null, 0, false];
   const [scene, about, counts] = [svg("g"), h("p.muted"), h(".row")];
   const label = "Dependency graph. Arrows move it, plus and minus zoom";
-  const canvas = svg("svg.graph", { tabindex: 0, role: "group", "aria-label": label, onkeydown, onwheel, onpointerdown, onpointermove }, scene);
-  for (const name of ["pointerup", "pointercancel", "pointerleave"]) canvas.addEventListener(name, (event) => pointers.delete(event.pointerId));
-  canvas.addEventListener("focusin", ({ target }) => target !== canvas && target.matches(":focus-visible") && centre(target.place));
+  const canvas = svg(
+    "svg.graph",
+    { tabindex: 0, role: "group", "aria-label": label, onkeydown, onwheel, onpointerdown, onpointermove },
+    scene,
+  );
+  for (const name of ["pointerup", "pointercancel", "pointerleave"])
+    canvas.addEventListener(name, (event) => pointers.delete(event.pointerId));
+  canvas.addEventListener(
+    "focusin",
+    ({ target }) => target !== canvas && target.matches(":focus-visible") && centre(target.place),
+  );
   const tool = (text, name, onclick) => h("button", { "aria-label": name, onclick }, text);
-  const tools = h(".row", tool("−", "Zoom out", () => zoom(0.8)), tool("+", "Zoom in", () => zoom(1.25)), tool("Fit", "Fit", () => ((isMoved = true), fit(0))));
+  const tools = h(
+    ".row",
+    tool("−", "Zoom out", () => zoom(0.8)),
+    tool("+", "Zoom in", () => zoom(1.25)),
+    tool("Fit", "Fit", () => ((isMoved = true), fit(0))),
+  );
   const element = h("section.card", h(".heading", h("div", h("h2", "Dependencies"), about), tools), canvas, counts);
 
   const look = () => scene.setAttribute("transform", `translate(${camera.x} ${camera.y}) scale(${camera.scale})`);
@@ -34,7 +47,10 @@ export function graphCard({ change }) {
 
   /** As near the middle as leaves no needless blank. */
   function centre(place) {
-    for (const [axis, room, extent] of [["x", canvas.clientWidth, size.x], ["y", canvas.clientHeight, size.y]]) {
+    for (const [axis, room, extent] of [
+      ["x", canvas.clientWidth, size.x],
+      ["y", canvas.clientHeight, size.y],
+    ]) {
       const spare = room - extent * camera.scale;
       camera[axis] = spare >= 0 ? spare / 2 : Math.min(0, Math.max(spare, room / 2 - place[axis] * camera.scale));
     }
@@ -72,23 +88,39 @@ export function graphCard({ change }) {
     const apart = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY);
     pointers.set(event.pointerId, event);
     dragged += apart(event, before);
-    other ? zoom(apart(event, other) / (apart(before, other) || 1)) : pan(event.clientX - before.clientX, event.clientY - before.clientY);
+    other
+      ? zoom(apart(event, other) / (apart(before, other) || 1))
+      : pan(event.clientX - before.clientX, event.clientY - before.clientY);
   }
 
   function show(data) {
     if ((element.hidden = !data.graph.nodes.length)) return;
-    const places = new Map(data.graph.nodes.map(({ id, x, y }) => [Number(id), { x: MARGIN + x * LAYER + WIDTH / 2, y: MARGIN + y * ROW + HEIGHT / 2 }]));
+    const places = new Map(
+      data.graph.nodes.map(({ id, x, y }) => [
+        Number(id),
+        { x: MARGIN + x * LAYER + WIDTH / 2, y: MARGIN + y * ROW + HEIGHT / 2 },
+      ]),
+    );
     const after = new Map(data.critical_path.map((id, index, path) => [id, path[index + 1]]));
     const edges = data.edges.toSorted(([a, b], [c, d]) => (after.get(a) === b) - (after.get(c) === d));
     const select = (task) => dragged < 5 && change({ task: task.task });
     fill(
       scene,
       edges.map(([from, to]) => edge(places.get(from), places.get(to), after.get(from) === to)),
-      [...places].map(([id, place]) => node(data, data.byId.get(id), place, after.has(id), (task, isKey) => ((dragged *= !isKey), select(task)))),
+      [...places].map(([id, place]) =>
+        node(data, data.byId.get(id), place, after.has(id), (task, isKey) => ((dragged *= !isKey), select(task))),
+      ),
     );
-    const part = data.whole ? "Every task" : `The critical path and its nearest neighbours, ${places.size} tasks. Choose one to see more of its own`;
+    const part = data.whole
+      ? "Every task"
+      : `The critical path and its nearest neighbours, ${places.size} tasks. Choose one to see more of its own`;
     about.textContent = `${part}. Drag to move; Ctrl and the wheel zoom.`;
-    fill(counts, Object.entries(data.states).sort().map(([state, count]) => stateBadge(state, `${count.toLocaleString("en")} ${state}`)));
+    fill(
+      counts,
+      Object.entries(data.states)
+        .sort()
+        .map(([state, count]) => stateBadge(state, `${count.toLocaleString("en")} ${state}`)),
+    );
     const before = size;
     size = { x: (data.graph.width - 1) * LAYER + WIDTH + 2 * MARGIN, y: (data.graph.height - 1) * ROW + HEIGHT + 2 * MARGIN };
     middle = places.get(data.selected.id) ?? { x: 0, y: 0 };
@@ -102,12 +134,15 @@ export function graphCard({ change }) {
 function edge(from, to, isCritical) {
   const [start, end] = [from.x + WIDTH / 2, to.x - WIDTH / 2 - 1];
   const half = (start + end) / 2;
-  return svg(`path.edge${isCritical ? ".critical" : ""}`, { d: `M${start} ${from.y}C${half} ${from.y} ${half} ${to.y} ${end} ${to.y}m-6 -4l6 4l-6 4` });
+  return svg(`path.edge${isCritical ? ".critical" : ""}`, {
+    d: `M${start} ${from.y}C${half} ${from.y} ${half} ${to.y} ${end} ${to.y}m-6 -4l6 4l-6 4`,
+  });
 }
 
 function node(data, task, place, isCritical, select) {
   const [{ name, shape }, letters] = [stateTone(task.state), [...task.task]];
-  const short = letters.length > LONGEST_NAME ? `${letters.slice(0, 6).join("")}…${letters.slice(7 - LONGEST_NAME).join("")}` : task.task;
+  const short =
+    letters.length > LONGEST_NAME ? `${letters.slice(0, 6).join("")}…${letters.slice(7 - LONGEST_NAME).join("")}` : task.task;
   const note = `${task.state} · ${isDone(task) ? clockOf(data)(task.end) : `slack ${length(task.slack_s)}`}`;
   const attributes = {
     transform: `translate(${place.x - WIDTH / 2} ${place.y - HEIGHT / 2})`,

@@ -18,7 +18,13 @@ export function taskCard({ query, change, signal }) {
     [asked, isAwaited] = [null, true];
     change({ task: data.selected.task, change: input.value.trim() }, data.focus != null);
   };
-  const form = h("form.row", { onsubmit }, h("strong", "What if its runtime changes by"), input, h("button.primary", "Show the effect"));
+  const form = h(
+    "form.row",
+    { onsubmit },
+    h("strong", "What if its runtime changes by"),
+    input,
+    h("button.primary", "Show the effect"),
+  );
   const element = h("section.card.chosen", facts, form, hint);
 
   function show(next) {
@@ -26,18 +32,33 @@ export function taskCard({ query, change, signal }) {
     const task = data.selected;
     if ((element.hidden = !task)) return;
     const isAbsent = query.task && data.focus == null;
-    fill(facts, isAbsent && h(".notice.warn", `This instance needs no task ${query.task}.`), factsOf(data, task), neighbours(data, task, change));
+    fill(
+      facts,
+      isAbsent && h(".notice.warn", `This instance needs no task ${query.task}.`),
+      factsOf(data, task),
+      neighbours(data, task, change),
+    );
     form.hidden = isDone(task);
     hint.textContent = isDone(task)
       ? "It has finished. To ask what if, choose an unfinished task or move the slider back."
       : "Longer as +30m, or shorter as -10m. Nothing is changed. Choose another task in the timeline or the graph.";
-    const question = query.change && !isDone(task) && !isAbsent ? JSON.stringify([task.task, query.change, query.at, data.commit_at]) : "";
+    const question =
+      query.change && !isDone(task) && !isAbsent ? JSON.stringify([task.task, query.change, query.at, data.commit_at]) : "";
     if (asked !== (asked = question)) question ? answer(question, task.task, query.change) : fill(effects);
   }
 
   async function answer(question, task, by) {
     const close = h("button.quiet", { onclick: () => change({ change: null }, true) }, "Close");
-    const say = (...content) => question === asked && fill(effects, card(null, h(".heading", h("h2", `If ${task} takes ${by.replace(/^[+-]/, "")} ${by.startsWith("-") ? "less" : "longer"}`), close), content));
+    const say = (...content) =>
+      question === asked &&
+      fill(
+        effects,
+        card(
+          null,
+          h(".heading", h("h2", `If ${task} takes ${by.replace(/^[+-]/, "")} ${by.startsWith("-") ? "less" : "longer"}`), close),
+          content,
+        ),
+      );
     say(h("p.muted", "Working it out for every baseline…"));
     try {
       // Without a business time, each other baseline answers for its own present instance.
@@ -68,16 +89,26 @@ function factsOf(data, task) {
   ];
   return [
     h(".row", h("h2", h("a", { href: taskLink(task.task) }, task.task)), stateBadge(task.state), logLink(task)),
-    h("dl", facts.map(([label, value]) => h("div", h("dt.label", label), h("dd", value)))),
+    h(
+      "dl",
+      facts.map(([label, value]) => h("div", h("dt.label", label), h("dd", value))),
+    ),
   ];
 }
 
 function neighbours(data, task, change) {
   return ["Waits for", "Comes before"].map((label, end) => {
     const others = data.edges.filter((edge) => edge[1 - end] === task.id).map((edge) => data.byId.get(edge[end]));
-    const choices = others.sort((a, b) => a.slack_s - b.slack_s).slice(0, MOST_NEIGHBOURS).map((other) =>
-      h("button.quiet", { "data-key": `near ${other.id}`, onclick: () => change({ task: other.task }) }, stateBadge(other.state, other.task)),
-    );
+    const choices = others
+      .sort((a, b) => a.slack_s - b.slack_s)
+      .slice(0, MOST_NEIGHBOURS)
+      .map((other) =>
+        h(
+          "button.quiet",
+          { "data-key": `near ${other.id}`, onclick: () => change({ task: other.task }) },
+          stateBadge(other.state, other.task),
+        ),
+      );
     const more = others.length > MOST_NEIGHBOURS && h("span.muted", "and more");
     return others.length > 0 && h(".row.near", h("span.label", label), choices, more);
   });
@@ -86,7 +117,10 @@ function neighbours(data, task, change) {
 function effectsOf({ baselines, notes, at }, data) {
   const isMoved = (row) => row.moved_s || row.status_before !== row.status_after;
   const moved = baselines.filter(isMoved);
-  const rows = [...baselines.filter((row) => row.baseline === data.baseline), ...moved.filter((row) => row.baseline !== data.baseline)];
+  const rows = [
+    ...baselines.filter((row) => row.baseline === data.baseline),
+    ...moved.filter((row) => row.baseline !== data.baseline),
+  ];
   const pair = (key, shown) => (row) => {
     const [before, after] = ["before", "after"].map((side) => row[`${key}_${side}`]);
     return h("span", before !== after && [h("span.muted", shown(before, row)), " → "], shown(after, row));
@@ -100,9 +134,10 @@ function effectsOf({ baselines, notes, at }, data) {
     { title: "Chance of a miss", cell: pair("miss_probability", chance), number: true, minor: true },
   ];
   const changed = moved.filter((row) => row.status_before !== row.status_after).length;
+  const effect = `moves ${moved.length} of ${baselines.length} baselines and changes the status of ${changed}`;
   const cut = rows.length > MOST_LISTED ? ` The worst ${MOST_LISTED} are listed.` : "";
   return [
-    h("p", `As of ${clock(at)}, that moves ${moved.length} of ${baselines.length} baselines and changes the status of ${changed}.${cut}`),
+    h("p", `As of ${clock(at)}, that ${effect}.${cut}`),
     table(columns, rows.slice(0, MOST_LISTED)),
     notes.map((note) => h("p.muted", note)),
   ];

@@ -10,11 +10,15 @@ export function verdict(data) {
   const classes = `section.verdict.${tone(data.status).name}`;
   const past = data.isPast && h("p.label", `As it was known at ${dateTime(data.at)}`);
   if (!data.estimated_finish) {
-    const advice = h("p.muted", "Check its tasks, and whether it is enabled, under ", h("a", { href: "#/manage" }, "Manage"), ".");
+    const advice = h(
+      "p.muted",
+      "Check its tasks, and whether it is enabled, under ",
+      h("a", { href: "#/manage" }, "Manage"),
+      ".",
+    );
     return h(classes, past, h("p.sentence", `${data.summary}.`), advice);
   }
   const [cause, blocker] = [data.byId.get(data.cause), data.byId.get(data.blocker)];
-  const isGivenUp = !data.finished_at && millis(data.closes_at) <= millis(data.at);
   return [
     h(
       classes,
@@ -22,18 +26,19 @@ export function verdict(data) {
       h("p.sentence", outcome(data), cause && [isCalm(data) ? "; " : ", because ", reason(data, cause)], "."),
       cause && contact(data, cause, isCalm(data) ? (data.finished_at ? "Lost most time" : "Waiting for") : "Cause"),
       blocker && blocker !== cause && contact(data, blocker, "Now waiting for"),
-      isGivenUp && h("p.muted", `It was given up at ${dateTime(data.closes_at)}, and is no longer watched.`),
     ),
     figures(data),
   ];
 }
 
+const isGivenUp = (data) => !data.finished_at && millis(data.closes_at) <= millis(data.at);
 const isCalm = (data) => data.status === "safe";
 
 function outcome(data) {
   const [clock, gap] = [clockOf(data), length(Math.abs(data.slack_s))];
   const amount = h("span.toned", data.slack_s < 0 ? `${gap} late` : `${gap} to spare`);
   const finish = clock(data.estimated_finish);
+  if (isGivenUp(data)) return `${data.baseline} did not finish and was given up at ${clock(data.closes_at)}`;
   if (data.status === "unknown") return `${data.baseline} is due at ${clock(data.commit_at)} and its finish is not known`;
   const verb = data.finished_at ? "finished" : "is expected";
   const risk = data.status === "warning" && !data.finished_at && " and is at risk";
@@ -65,13 +70,15 @@ function lateStart(task) {
 
 /** Of a task that is not the one that blocks. */
 function loss(data, task) {
-  const parts = data.lateness?.filter((part) => part.task === task.task);
+  const parts = data.lateness?.filter((part) => part.task === task.task && part.part !== "other_tasks");
   const lost = length(parts?.reduce((sum, part) => sum + part.extra_s, 0) ?? task.delay_s);
   const ran = secondsBetween(task.start, task.end);
   if (!isDone(task)) return [` has lost ${lost}`];
   if (task.failed_at) return [` lost ${lost}, with a failed attempt`];
   const isSlow = ran - task.predicted_runtime_s > secondsBetween(task.usual_start, task.start);
-  return [isSlow ? ` took ${length(ran)} instead of ${length(task.predicted_runtime_s)}` : ` lost ${lost}, mostly waiting to start`];
+  return [
+    isSlow ? ` took ${length(ran)} instead of ${length(task.predicted_runtime_s)}` : ` lost ${lost}, mostly waiting to start`,
+  ];
 }
 
 function contact(data, task, label) {
@@ -87,16 +94,22 @@ function contact(data, task, label) {
 }
 
 function figures(data) {
-  const [clock, usual] = [clockOf(data), data.usual_finish ?? data.historical_finish];
+  const clock = clockOf(data);
+  const historical = data.historical_finish && `historical finish ${clock(data.historical_finish)}`;
+  const usual = data.usual_finish ? `usually ${clock(data.usual_finish)}` : historical;
   const done = (data.states.success ?? 0) + (data.states.skipped ?? 0);
   const all = Object.values(data.states).reduce((sum, count) => sum + count, 0);
-  const isKnown = data.status !== "unknown";
+  const isKnown = data.status !== "unknown" && !isGivenUp(data);
   const range = data.finish_p90 ? `90% by ${clock(data.finish_p90)}` : "too little history for a range";
   return h(
     ".figures",
-    figure(data.finished_at ? "Finished" : "Expected", isKnown ? clock(data.estimated_finish) : "–", usual && `usually ${clock(usual)}`),
+    figure(data.finished_at ? "Finished" : "Expected", isKnown ? clock(data.estimated_finish) : "–", usual),
     figure("Commit time", clock(data.commit_at), `warning at ${clock(data.warn_at)}`),
-    figure(data.slack_s < 0 ? "Late by" : "Slack", isKnown ? length(Math.abs(data.slack_s)) : "–", `${done} of ${all} tasks done`),
+    figure(
+      data.slack_s < 0 ? "Late by" : "Slack",
+      isKnown ? length(Math.abs(data.slack_s)) : "–",
+      `${done} of ${all} tasks done`,
+    ),
     data.finished_at
       ? figure("Outcome", data.slack_s < 0 ? "Missed" : "Met")
       : figure("Chance of a miss", chance(data.miss_probability), range),

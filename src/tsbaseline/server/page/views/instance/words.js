@@ -20,5 +20,8 @@ export const hasStarted = (task) => isDone(task) || task.state === "running";
 export const secondsBetween = (from, to) => (millis(to) - millis(from)) / 1000;
 /** Times on the day of the deadline need no date. */
 export const clockOf = (data) => (time) => clock(time, data.commit_at);
+/** A large scope has hundreds of slowdowns and failures that changed nothing. */
+export const isOfNote = (data, event) =>
+  !["slowdown", "failure"].includes(event.kind) || data.path.some((task) => task.task === event.task);
 export const logLink = ({ log_url }) =>
   safeUrl(log_url) && h("a", { href: log_url, target: "_blank", rel: "noopener noreferrer" }, "Open its log ↗");
