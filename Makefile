@@ -4,8 +4,8 @@ BIN := .venv/bin
 .PHONY: demo test lint install
 
 demo: .venv/installed
+	@echo "To put tsbaseline on your PATH:  . $(BIN)/activate"
 	@$(BIN)/tsbaseline demo
-	@echo "First put tsbaseline on your PATH:  . $(BIN)/activate"
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4

@@ -2,8 +2,8 @@
 
 python -m benchmarks.page [FOLDER]
 
-The project is generated once and kept in FOLDER, if one is given. It is served with the clock in the morning of its last
-day, so that it can be used again on any later day.
+The project is generated once and kept in FOLDER, if one is given. It is served with the clock in the morning of its
+last day, so that it can be used again on any later day.
 """
 
 import shutil

@@ -7,25 +7,25 @@ from tsbaseline.schedule.instants import DAY, MINUTE, Instant
 # Name, guaranteed task, commit time and margin in minutes after the load starts, owner, priority, description.
 _DAILY_BASELINES = [
     ("revenue", "publish_revenue", 270, 45, "finance", 5, "Yesterday's revenue, audited"),
-    ("tax_filing", "upload_tax_file", 240, 20, "finance", 5, "Sales tax lines, signed and uploaded"),
-    ("board_pack", "board_pack", 375, 30, "finance", 3, "Figures for the morning meeting"),
+    ("sales_tax", "upload_tax_file", 240, 20, "finance", 5, "Sales tax lines, signed and uploaded"),
+    ("board", "board_pack", 375, 30, "finance", 3, "Figures for the morning meeting"),
     ("suppliers", "send_supplier_file", 210, 20, "supply", 3, "Reorders sent to suppliers"),
     ("carriers", "carrier_scorecard", 275, 25, "supply", 1, "Delivery times by carrier"),
     ("campaigns", "publish_campaigns", 330, 30, "marketing", 1, "Return on each campaign"),
     ("prices", "publish_prices", 290, 30, "marketing", 3, "Today's price list"),
     ("churn", "export_to_crm", 420, 45, "science", 1, "Churn scores in the CRM"),
-    ("recommendations", "rank_products", 320, 30, "science", 1, "Products that sell together"),
+    ("bundles", "rank_products", 320, 30, "science", 1, "Products that sell together"),
     ("fraud", "fraud_scores", 135, 20, "science", 3, "Payments to hold for review"),
     ("search", "build_search_index", 150, 20, "web", 1, "The shop's search index"),
 ]
 _HOURLY_BASELINES = [
     ("traffic", "publish_traffic", "web", "Sessions of the last hour"),
-    ("availability", "sync_availability", "supply", "What the shop shows as in stock"),
+    ("inventory", "sync_availability", "supply", "What the shop shows as in stock"),
 ]
 # Name and task, minutes after the load starts, owner, description.
 _CUTOFFS = [
     ("clean_orders", 95, "shop", "Orders are ready for everyone else"),
-    ("bank_statement", 160, "finance", "The bank's daily file"),
+    ("bank_file", 160, "finance", "The bank's daily file"),
 ]
 
 _REST = f"""[cutoffs.labels]

@@ -19,14 +19,16 @@ _ATTEMPTS = 3
 _SLOW = {
     ("extract_orders", 0): 1.25,
     ("match_payments", 0): 3.5,
-    ("match_payments", 17): 1.8,
+    ("match_payments", 6): 1.7,
+    ("match_payments", 17): 1.9,
+    ("match_payments", 26): 2.6,
     ("train_churn_model", 4): 2.9,
     ("price_elasticity", 2): 1.6,
     ("price_elasticity", 21): 2.1,
     ("fraud_scores", 13): 1.7,
     ("carrier_scorecard", 25): 1.9,
-    ("bank_statement", 0): 4,
-    ("bank_statement", 19): 2.8,
+    ("bank_file", 0): 4,
+    ("bank_file", 19): 2.8,
     ("sync_availability", 11): 1.8,
 }
 _FAILING = {("extract_stock", 0): 10, ("clean_orders", 9): 130, ("build_sessions", 30): 5}

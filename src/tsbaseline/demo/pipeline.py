@@ -64,7 +64,7 @@ TASKS = [
     DemoTask("tax_lines", 58, ("fact_orders", "clean_refunds")),
     DemoTask("sign_tax_file", 1, ("tax_lines",)),
     DemoTask("upload_tax_file", 2, ("sign_tax_file",)),
-    DemoTask("bank_statement", 65),
+    DemoTask("bank_file", 65),
     DemoTask("count_shelves", 11, every=HOUR),
     DemoTask("sync_availability", 14, ("count_shelves",), every=HOUR),
     DemoTask("receive_labels", 0.8, every=OFTEN),

@@ -9,10 +9,12 @@ from tsbaseline.config.baselines import ON_RUN
 from tsbaseline.config.cutoffs import Cutoff
 from tsbaseline.config.settings import Settings
 from tsbaseline.project.cutoff_overview import cutoff_rows
-from tsbaseline.project.outcomes import Row, baseline_outcomes, cutoff_outcomes
+from tsbaseline.project.outcomes import Row, among, baseline_outcomes, cutoff_outcomes
 from tsbaseline.schedule.cron import cron_for
 from tsbaseline.schedule.instants import SECOND, Instant, to_datetime, to_instant
-from tsbaseline.store import Store
+from tsbaseline.store import Range, Store
+from tsbaseline.store.sqltext import timestamp
+from tsbaseline.store.tables import EVENTS
 from tsbaseline.tracking.overview import overview_query
 
 # The statuses of both types in common groups, worst first.
@@ -46,6 +48,21 @@ def add_outcomes(store: Store, rows: list[Row], at: Instant) -> None:
         by_name = {row["name"]: row for row in rows if row["type"] == kind}
         for name, outcomes in read(store, by_name, at, _OUTCOMES).items():
             by_name[name]["outcomes"] = outcomes
+
+
+def add_failures(store: Store, rows: list[Row], at: Instant) -> None:
+    unfinished = [row for row in rows if row["type"] == "baseline" and row["business_time"] and not row["finished_at"]]
+    by_instance = {(row["name"], row["business_time"]): row for row in unfinished}
+    if not by_instance:
+        return
+    since = Range("business_time", to_instant(min(time for _, time in by_instance)))
+    columns = ["source", "business_time", "task", "kind", "recovered_at"]
+    events = store.scan(EVENTS.name, Range("ts", end=at + 1), since, columns=columns)
+    query = f"""SELECT DISTINCT source, business_time, task FROM {events}
+        WHERE kind = 'failure' AND {among("source", [row["name"] for row in unfinished])}
+            AND coalesce(recovered_at > {timestamp(at)}, true) ORDER BY task"""
+    for name, business_time, task in store.frame(query).rows():
+        by_instance.get((name, business_time), {}).setdefault("failed_tasks", []).append(task)
 
 
 def _baselines(store: Store, settings: Settings, at: Instant) -> Iterator[Row]:

@@ -99,10 +99,11 @@ def waiting_baselines(store: Store, settings: Settings, task: str, runs: list[Ro
     if instances.is_empty():
         return []
     times = instances["business_time"].dt.epoch("us").to_list()
-    columns = ["baseline", "business_time", "task", "task_business_time", "warn_at", "latest_start_warn"]
+    columns = ["baseline", "business_time", "task", "task_business_time", "predicted_runtime_s", "latest_start_warn"]
     points = store.scan(MONITORING_POINTS.name, Range("business_time", min(times), max(times) + 1), columns=columns)
     own = store.frame(
-        f"""SELECT baseline, business_time, task_business_time, latest_start_warn AS start_by, warn_at AS finish_by
+        f"""SELECT baseline, business_time, task_business_time, latest_start_warn AS start_by,
+            latest_start_warn + to_microseconds((predicted_runtime_s * 1e6)::BIGINT) AS finish_by
         FROM {points} WHERE task = {literal(task)}"""
     )
     rows = instances.join(own, on=["baseline", "business_time"], maintain_order="left").to_dicts()

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from fastapi import Query
 from pydantic import BaseModel, Field
 
-from tsbaseline.project.board import GROUPS, add_outcomes, board
+from tsbaseline.project.board import GROUPS, add_failures, add_outcomes, board
 from tsbaseline.project.outcomes import cutoff_outcomes
 from tsbaseline.schedule.instants import to_datetime
 from tsbaseline.server.parameters import At, Row, Running, known, reading_routes
@@ -50,6 +50,7 @@ class Deadline(BaseModel):
     commit_at: datetime | None = Field(None, description="A cut-off's due time")
     slack_s: float | None
     blocking_task: str | None = None
+    failed_tasks: list[str] = Field([], description="Those in its scope whose failure has not recovered")
     finished_at: datetime | None
     expected: int | None = None
     arrived: int | None = None
@@ -121,6 +122,7 @@ def get_overview(
         ]
         chosen = [row for row in rows if status in (None, row["group"])]
         add_outcomes(store, chosen[:limit], at)
+        add_failures(store, chosen[:limit], at)
         has_runs = store.last_seq(TASK_RUNS.name) > 0
     return {
         "at": to_datetime(at),

@@ -13,7 +13,7 @@ export const deadlineLink = (row, time) =>
   row.type === "baseline" ? instanceLink(row.name, time) : link(["cutoffs", row.name], { due: time });
 
 export function finishBar(row) {
-  if (!row.commit_at) return null;
+  if (!row.commit_at || row.group === "off") return null;
   const commit = millis(row.commit_at);
   const [warn, finish] = [row.warn_at ?? commit, row.finished_at ?? row.estimated_finish ?? now()].map(millis);
   const late = row.finished_at || !row.finish_p90 ? finish : Math.max(finish, millis(row.finish_p90));
@@ -37,7 +37,7 @@ export function finishBar(row) {
     warn < commit && piece("i.margin", at(warn), at(commit)),
     piece("i.beyond", at(commit), 100),
     late > finish && piece("i.range", at(finish), at(late)),
-    piece(row.finished_at ? "i.point.done" : "i.point", at(finish)),
+    piece(row.finished_at ? "i.point.done" : row.estimated_finish ? "i.point" : "i.now", at(finish)),
   );
 }
 
@@ -71,7 +71,7 @@ export function legend() {
   const key = (name, text) => h("span", h("span.finish-bar.plain", h(name)), text);
   return h(
     ".legend.muted",
-    h("div", key("i.point", "estimate"), key("i.range", "90% likely by"), key("i.point.done", "finished"), key("i.margin", "warning"), key("i.beyond", "past due")),
+    h("div", key("i.point", "estimate"), key("i.range", "90% likely by"), key("i.point.done", "finished"), key("i.now", "still waiting"), key("i.margin", "warning"), key("i.beyond", "past due")),
     h("div", mark("good", "on time"), mark("warn", "close, or a late arrival"), mark("bad", "missed")),
   );
 }

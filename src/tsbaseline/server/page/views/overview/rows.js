@@ -11,6 +11,8 @@ const MOST_ALSO = 3;
 const note = (...text) => h("small.muted", text);
 /** `09:30`, or `03-01 09:30` on another day. */
 const short = (time) => clock(time).replace(/^\d{4}-/, "");
+// An estimate that only drifts with the clock is not recorded at every tick.
+const isOverdue = (row) => !row.finished_at && millis(row.estimated_finish ?? "") < now() - 60_000;
 
 function name(row) {
   const also = (each) => h("a.also", { href: deadlineLink(row, each.business_time) }, `${businessTime(each.business_time, row.timezone)} is ${each.status}`);
@@ -29,20 +31,25 @@ function finish(row) {
   if (row.finished_at) return [h("b", short(row.finished_at)), note(row.type === "cutoff" ? "arrived" : "finished")];
   if (row.type === "cutoff") return row.expected == null ? "–" : [h("b", `${row.arrived} of ${row.expected}`), note("arrived")];
   if (!row.estimated_finish) return ["–", row.status === "unknown" && note("no history yet")];
-  const hasRange = row.finish_p90 && millis(row.finish_p90) > millis(row.estimated_finish);
+  if (isOverdue(row)) return [h("b", "any moment"), note(`was ${short(row.estimated_finish)}`)];
+  const hasRange = row.finish_p90 && clock(row.finish_p90) !== clock(row.estimated_finish);
   return [h("b", short(row.estimated_finish)), hasRange && note(`90% by ${clock(row.finish_p90, row.estimated_finish)}`)];
 }
 
 function due(row) {
-  if (!row.commit_at) return "–";
+  if (!row.commit_at || row.group === "off") return "–";
   const hasMargin = row.warn_at && millis(row.warn_at) < millis(row.commit_at);
   const next = row.finished_at && row.next_due && note(`next ${short(row.next_due)}`);
   return [short(row.commit_at), next || (hasMargin && note(`warn ${clock(row.warn_at, row.commit_at)}`))];
 }
 
 const inTrouble = (row) => ["breached", "warning"].includes(row.group);
-const blocking = ({ blocking_task: task, ...row }) =>
-  task && !row.finished_at ? h("a", { href: taskLink(task), title: task, "data-key": `blocking ${task}` }, task) : h("span.muted", "–");
+
+function blocking({ blocking_task: task, failed_tasks: failed, finished_at }) {
+  if (!task || finished_at) return h("span.muted", "–");
+  const words = failed.length > 1 ? `${failed.length} tasks failed` : failed[0] === task ? "failed" : `${failed[0]} failed`;
+  return [h("a", { href: taskLink(task), title: task }, task), failed.length > 0 && h("small.toned.bad", { title: failed.join(", ") }, `✕ ${words}`)];
+}
 
 // Title, class, content.
 const COLUMNS = [
@@ -70,7 +77,7 @@ export function deadlineTable() {
       const key = `${row.type} ${row.name}`;
       const element = before.get(key) ?? h("tr");
       elements.set(key, element);
-      redraw(element, [row, today], () => {
+      redraw(element, [row, today, isOverdue(row)], () => {
         element.className = `deadline ${tone(row.status).name} ${inTrouble(row) ? "trouble" : ""}`;
         return COLUMNS.map(([title, kind, cell]) => h(`td.${kind}`, { "data-label": title }, cell(row)));
       });
