@@ -1,11 +1,16 @@
 """The `sql` step."""
 
+from collections.abc import Mapping
+from contextlib import closing
+from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated
+from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
 from tsbaseline.analyses.statements import Statement, enclosed, parse_query
 from tsbaseline.config.fields import Section, Text
+from tsbaseline.config.pipelines import MOST_NODES
 from tsbaseline.errors import QueryError
 from tsbaseline.pipelines.api import RowError, Schema, Step
 from tsbaseline.pipelines.frame_sql import INPUT, FrameSql
@@ -41,23 +46,15 @@ class Sql(Step):
     def schema(self, input: Schema) -> Schema:
         self._runner = FrameSql(self.context.zone)
         try:
-            statement = parse_query(self.settings.sql, "")
-            for table, position in statement.tables.items():
-                if table != INPUT:
-                    raise statement.mistake(f"there is no table {table!r}; a step reads only {INPUT}", position)
-            refuse_other_than_rows(statement)
-            returned = self._runner.bind(statement, f"FROM {enclosed(statement.text)}", input)
-            _refuse_twins(statement, self._runner, input)
+            text, returned = _bound(self.settings.sql, tuple(input.items()), self.context.zone)
         except QueryError as error:
             problem = str(error).lstrip(",: ")
             for theirs, ours in _STEP_WORDS.items():
                 problem = problem.replace(theirs, ours)
             raise self.context.mistake("sql", problem) from None
-        finally:
-            self._runner.close()
         self._output = {name: word_for(kind) for name, kind in returned.items()}
         values = (_carried(name, kind) for name, kind in returned.items())
-        self._query = f"SELECT {', '.join(values)} FROM {enclosed(statement.text)}"
+        self._query = f"SELECT {', '.join(values)} FROM {enclosed(text)}"
         return self._output
 
     def apply(self, frame: "pl.DataFrame") -> "pl.DataFrame":
@@ -71,6 +68,21 @@ class Sql(Step):
     def close(self) -> None:
         if self._runner:
             self._runner.close()
+
+
+@lru_cache(maxsize=2 * MOST_NODES)
+def _bound(sql: str, columns: tuple[tuple[str, str], ...], zone: ZoneInfo) -> tuple[str, Mapping[str, str]]:
+    """The query and its columns. Binding needs a connection, and the designer checks every step on each edit."""
+    input = dict(columns)
+    with closing(FrameSql(zone)) as runner:
+        statement = parse_query(sql, "")
+        for table, position in statement.tables.items():
+            if table != INPUT:
+                raise statement.mistake(f"there is no table {table!r}; a step reads only {INPUT}", position)
+        refuse_other_than_rows(statement)
+        returned = runner.bind(statement, f"FROM {enclosed(statement.text)}", input)
+        _refuse_twins(statement, runner, input)
+    return statement.text, returned
 
 
 def _carried(name: str, kind: str) -> str:
