@@ -81,7 +81,7 @@ def test_an_edit_says_the_new_values_and_leaves_the_rest(seeds):
                 assert line in lines, seed
         assert "kept = 0o17" in lines
 
-        for kind, name in ((kind, name) for kind in ("baselines", "cutoffs") for name in old.get(kind, {})):
+        for kind, name in [(top, each) for top in ("baselines", "cutoffs") for each in old.get(top, {})]:
             section, values = read_section(section_text(text, (kind, name), old[kind][name]), (kind, name))
             assert with_section(text, old, (kind, name), section, values) == text, seed
             section, values = read_section(f"[{kind}.{json.dumps(name)}]\nz = 1\n", (kind, name))

@@ -50,7 +50,7 @@ def press(page, name):
 
 def test_a_baseline_is_created_with_help_changed_in_a_batch_and_deleted(visit, served):
     page = visit(served, "/manage/baselines?new=1")
-    page.get_by_label("Name", exact=True).fill(ODD)
+    page.get_by_label("cannot be changed later").fill(ODD)
     page.get_by_label("Guaranteed tasks").press_sequentially("ord")
     press(page, "load_orders")
     press(page, "Suggest a commit time")
@@ -101,8 +101,12 @@ def test_text_and_form_follow_each_other_and_a_newer_file_loses_nothing(visit, s
 
 
 def test_an_analysis_is_previewed_before_it_is_saved(visit, served):
-    page = visit(served, "/manage/analyses?new=1&name=daily")
-    page.get_by_label("Source table").fill("task_runs")
+    page = visit(served, "/manage/analyses?new=1")
+    expect(page.locator(".editor")).to_contain_text("[analyses.NAME]")
+    page.locator(".editor").click()
+    page.keyboard.press("Control+a")
+    page.keyboard.insert_text('[analyses.daily]\nsource = "task_runs"')
+    expect(page.get_by_label("Source table")).to_have_value("task_runs")
     page.get_by_label("Windows", exact=True).select_option(label="Periods of the clock")
     page.get_by_label("Every", exact=True).fill("1d")
     page.get_by_label("Query", exact=True).fill("SELECT count(*) AS runs\nFROM window_rows")
@@ -121,6 +125,6 @@ def test_a_reader_sees_every_key_and_can_change_none(visit, served):
     expect(page.locator("main button")).to_have_count(0)
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     config = served.client.get("/api/v1/config").json()
-    script = "([kind, config]) => import('/page/views/manage/keys.js').then((keys) => Object.keys(keys.schemaOf(kind, config).properties))"
+    script = "async (given) => (await import('/page/views/manage/keys.js')).schemaOf(...given).properties"
     for kind, model in {"baselines": Baseline, "cutoffs": Cutoff, "analyses": Analysis}.items():
         assert set(page.evaluate(script, [kind, config])) == set(model.model_fields)

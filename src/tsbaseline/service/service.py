@@ -255,7 +255,7 @@ class Service:
         return self._accepted(_settings_of(document, text))
 
     def edit(self, version: str, who: str, change: Callable[[Document], str]) -> Document:
-        """Checks the text that `change` makes of the file, writes it and takes it up. Raises Outdated over a newer file."""
+        """Checks, writes and takes up the text that `change` makes. Raises Outdated over a newer file."""
         with self._reloading:
             if (why_not := why_read_only(file := self.settings.file)) or file is None:
                 raise ConfigError(f"nothing can be changed: {why_not}")

@@ -1,4 +1,4 @@
-"""A definition as a caller sees it: values that JSON can hold, without secrets. What comes back unchanged is restored."""
+"""A definition as a caller sees it: values that JSON can hold, without secrets. And the way back."""
 
 import math
 import re

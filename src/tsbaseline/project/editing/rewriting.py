@@ -182,7 +182,8 @@ def _revalued(written: str, old: Any, new: Any, *, one_line: bool = False) -> st
 
 
 def _inline_table(written: str, old: Values, new: Values) -> str:
-    found, parts = list(entries(written)), []
+    found = list(entries(written))
+    parts: list[str] = []
     for before, each in zip([None, *found], found, strict=False):
         if each.value and (value := value_at(new, each.path)) is not None:
             start, end = each.value
@@ -190,7 +191,7 @@ def _inline_table(written: str, old: Values, new: Values) -> str:
                 written[start:end], value_at(old, each.path), value, one_line=True
             )
             parts.append(written[before.end : each.start] + pair if before and parts else pair)
-    for path, value in _added(old, new, {each.path for each in found}, set(), ()) if found else ():
+    for path, value in _added(old, new, {each.path for each in found}, set()):
         parts.append(f"{', ' if parts else ''}{key_text(path)} = {value_text(value, one_line=True)}")
     edited = written[: found[0].start] + "".join(parts) + written[found[-1].end :]
     return edited if says(f"a = [{edited}]", {"a": [new]}) else value_text(new)

@@ -7,6 +7,8 @@ from tsbaseline.errors import ConfigError
 from tsbaseline.project.editing.rewriting import Values, newline_of, rewritten, says, spliced, value_at, with_value
 from tsbaseline.project.editing.statements import Keys, comments, key_text, statements, table_text
 
+# The parser's time and memory grow with the square of a key's parts.
+_ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}""")
 _COMMENT_LINES = re.compile(r"(?:[ \t]*#.*(?:\n|\Z))*")
 
 
@@ -42,6 +44,8 @@ def section_text(text: str, path: Keys, values: Values) -> str:
 def read_section(text: str, path: Keys, *, renaming: bool = False) -> tuple[str, Values]:
     """The text under its header, which may be left out, and its values. It must hold nothing else."""
     text, header = text.replace("\r\n", "\n").strip("\n") + "\n", f"[{key_text(path)}]"
+    if _ENDLESS_KEY.search(text):
+        raise ConfigError("a dotted key is nested deeper than the limit of 100 parts")
     try:
         values = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -69,7 +73,7 @@ def read_section(text: str, path: Keys, *, renaming: bool = False) -> tuple[str,
 
 
 def with_section(text: str, old: Values, path: Keys, section: str, values: Values) -> str:
-    """`section` is from `read_section`. One that is written inline or with dotted keys stays so, unless it gains comments."""
+    """`section` is from `read_section`. An inline or dotted one stays so, unless it gains comments."""
     new = with_value(old, path, values)
     if not _spans(text, path):
         if value_at(old, path) is not None:

@@ -10,7 +10,7 @@ let made = 0;
 
 /**
  * `onChange(values)` follows every edit. The element has `showProblems([{ path, message }])`; keys that the schema
- * does not know are kept. Beside JSON schema's own words, a property may have `label`, `multiline`, `placeholder`,
+ * does not know are kept. Beside JSON schema's own words, a property may have `label`, `multiline`, `long`, `placeholder`,
  * `locked` (why it cannot be edited), `complete(text)` (resolves to words) and `group` (the title of a fold).
  */
 export function form(schema, values, { onChange, readOnly = false } = {}) {
@@ -47,12 +47,12 @@ function resolved(schema, root) {
 }
 
 function fieldsOf(schema, values, path, options, changed) {
-  const made = Object.entries(schema.properties ?? {}).map(([key, given]) => {
+  const fields = Object.entries(schema.properties ?? {}).map(([key, given]) => {
     const property = { ...resolved(given, options.root), isRequired: schema.required?.includes(key) };
     const set = (value) => (value === undefined ? delete values[key] : (values[key] = value), changed());
     return { group: property.group, isSet: key in values, element: fieldOf(property, values[key], [...path, key], options, set) };
   });
-  return [...Map.groupBy(made, ({ group }) => group)].map(([group, members]) => {
+  return [...Map.groupBy(fields, ({ group }) => group)].map(([group, members]) => {
     const grid = h(".fields", members.map(({ element }) => element));
     return group ? h("details", { open: members.some(({ isSet }) => isSet) }, h("summary", group), grid) : grid;
   });
@@ -72,7 +72,7 @@ function fieldOf(schema, value, path, options, set) {
   const attributes = { id, disabled, "data-key": place["data-path"], "aria-describedby": `${id}-fault ${id}-hint` };
   const control = controlOf(schema, value, attributes, set);
   const isWide = control.tagName === "TEXTAREA" && (schema.multiline || schema.type === "string");
-  return h(isWide ? ".field.wide" : ".field", place, h("label.label", { for: id }, label), control, completions(control, schema), notes);
+  return h(isWide ? ".field.wide" : schema.long ? ".field.long" : ".field", place, h("label.label", { for: id }, label), control, completions(control, schema), notes);
 }
 
 function nested(schema, value, path, options, set) {
@@ -88,7 +88,7 @@ function variants(schema, value, path, options, set) {
     const { properties: { [tag]: _, ...properties } = {}, required } = resolved({ $ref: mapping[values[tag]] }, options.root);
     function choose(kind) {
       const known = resolved({ $ref: mapping[kind] }, options.root).properties ?? {};
-      const kept = Object.fromEntries(Object.entries({ ...values, [tag]: kind }).filter(([key]) => key in known));
+      const kept = Object.fromEntries(Object.entries({ ...values, [tag]: kind }).filter(([key]) => key === tag || key in known));
       set(kind && kept);
       show(kept);
     }

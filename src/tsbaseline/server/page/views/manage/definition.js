@@ -43,6 +43,9 @@ export async function showDefinition(context, { kind, config, mayEdit, notice },
 
   function edit(side, value) {
     draft.edit(side, value);
+    // Until the text is read, the form's values are older and would undo it.
+    if (side === "toml") shownForm.inert = true;
+    if (side === "toml" && isNew) nameInput.value = draft.name = draft.nameInText ?? draft.name;
     state.textContent = "Not saved yet";
   }
 
@@ -117,7 +120,8 @@ export async function showDefinition(context, { kind, config, mayEdit, notice },
   const actions = !isNew && [h("a.button", { href: link([kind, name]) }, "How it is doing"), mayEdit && h("button.danger", { onclick: remove }, "Delete")];
   const nameInput = h("input", { value: draft.name, autocomplete: "off", maxlength: 500, oninput: ({ target }) => edit("name", target.value.trim()) });
   const suggest = kind === "baselines" && suggester(() => draft.values, (values) => (edit("values", values), drawForm()), signal);
-  const previewButton = h(".row", h("button", { onclick: showPreview }, "Preview on past data"), h("span.muted", "Nothing is stored or sent."));
+  const previewButton = h(".row", h("button", { onclick: showPreview }, "Preview on past data"));
+  const outlook = kind === "analyses" ? card("Preview", previewButton, previewed) : card("Next deadlines", deadlines, suggest);
   drawForm();
   fill(
     root,
@@ -127,9 +131,8 @@ export async function showDefinition(context, { kind, config, mayEdit, notice },
     h(
       ".sides",
       card(null, isNew && field("Name", nameInput, "Alerts and results go by it, so it cannot be changed later."), fields),
-      h(".stack", card(`In ${config.file}`, text, faults), mayEdit && kind !== "analyses" && card("Next deadlines", deadlines, suggest)),
+      h(".stack", card(`In ${config.file}`, text, faults), mayEdit && outlook),
     ),
-    mayEdit && kind === "analyses" && card("Preview", previewButton, previewed),
     mayEdit && h(".saving", refusal, h(".row", saveButton, cancel, state)),
     !isNew && card("History", history),
   );

@@ -31,7 +31,7 @@ export class Draft extends EventTarget {
   }
 
   get definition() {
-    const isText = this.#edited === "toml" || !this.checked.values && this.checked.toml;
+    const isText = this.#edited === "toml" || (this.#edited !== "values" && this.checked.values === null);
     return { name: this.name || NO_NAME, toml: this.toml, values: isText ? undefined : this.values };
   }
 
@@ -44,6 +44,12 @@ export class Draft extends EventTarget {
     Object.assign(this, { checked: answer, toml: answer.toml ?? this.toml, values: answer.values ?? this.values });
     this.#edited = null;
     this.#tell("checked", side);
+  }
+
+  /** The name in the text's header, if that is a plain one. */
+  get nameInText() {
+    const [, bare, quoted] = this.toml.match(new RegExp(`^\\s*\\[${this.kind}\\.(?:([\\w-]+)|"([^"\\\\]+)")\\]`, "m")) ?? [];
+    return bare === NO_NAME ? "" : (bare ?? quoted);
   }
 
   #tell(type, detail) {

@@ -53,8 +53,9 @@ const baselines = ({ notify, calendar, labels }) => ({
   schedule: text("Schedule", "Cron text of the business times, or on_run.", { default: "0 0 * * *" }),
   priority: whole("Priority", "Higher is more important.", { default: 1 }),
   notify,
-  ...labels,
+  owner: labels.owner,
   enabled: flag("Enabled", "A disabled baseline is not watched.", true),
+  description: labels.description,
   ...grouped("Days and time zones", {
     calendar,
     commit_day: oneOf("Commit day", "The day on which the commit time applies.", { same: "The business day", next: "The calendar's next day" }, "same"),
@@ -81,8 +82,9 @@ const cutoffs = ({ notify, calendar, labels }) => ({
   max_duration: text("Or within", "A time from the flow's start, such as 2h."),
   warning: text("Warn ahead", "From 1m to 6h; no warning by default."),
   notify,
-  ...labels,
+  owner: labels.owner,
   enabled: flag("Enabled", "A disabled cut-off is a draft.", true),
+  description: labels.description,
   ...grouped("Days and time zone", { calendar, timezone: zone("Time zone", "The service's by default.") }),
   ...grouped("Arrivals and notification", {
     activity: oneOf("What counts", "What stops a task's timer.", { outgoing: "Its successful end", incoming: "Its start", any: "Its start or any end" }, "outgoing"),
@@ -96,7 +98,7 @@ const cutoffs = ({ notify, calendar, labels }) => ({
 const analyses = ({ notify, labels }) => ({
   source: text("Source table", "Any table, another analysis's too.", tables),
   partition_by: list("Partition by", "Columns whose values each get their own windows."),
-  description: labels.description,
+  enabled: flag("Enabled", "Disabled, it keeps its results and catches up later.", true),
   trigger: text("Trigger", null, {
     discriminator: { propertyName: "kind", mapping: Object.fromEntries(Object.keys(TRIGGERS).map((kind) => [kind, `#/$defs/${kind}`])) },
     chooser: { label: "Windows", names: Object.fromEntries(Object.entries(TRIGGERS).map(([kind, [name]]) => [kind, name])) },
@@ -105,7 +107,7 @@ const analyses = ({ notify, labels }) => ({
     multiline: true,
     placeholder: "SELECT count(*) AS runs FROM window_rows",
   }),
-  enabled: flag("Enabled", "A disabled one keeps its results, and catches up later.", true),
+  description: labels.description,
   ...grouped("Raise an event", {
     event: table("Event", null, {
       when: text("When", "A SQL condition on a result."),
@@ -159,7 +161,7 @@ export function schemaOf(kind, config, overridden = {}) {
     calendar: text("Calendar", `Only on its days: ${config.calendars.slice(0, 4).join(", ")}.`, { complete: among(() => config.calendars) }),
     labels: {
       owner: text("Owner", "A person or a team.", { complete: among(() => [...new Set(owners.filter((each) => typeof each === "string"))]) }),
-      description: text("Description", "What it is for."),
+      description: text("Description", "What it is for.", { long: true }),
     },
   });
   for (const [path, variable] of Object.entries(overridden)) {

@@ -59,5 +59,6 @@ export function askToDelete(kind, name, version) {
     h("p", h("strong", "What stays: "), keeps, " Its keys stay in the history."),
     h("p.muted", "To pause it instead, disable it."),
   );
-  return ask(`Delete this ${noun}?`, content, "Delete", () => request("DELETE", route(kind, name), { query: { version } }));
+  const advise = (error) => Promise.reject(error.status === 409 ? `${error.message}. Load this page anew and look it over first.` : error);
+  return ask(`Delete this ${noun}?`, content, "Delete", () => request("DELETE", route(kind, name), { query: { version } }).catch(advise));
 }
