@@ -31,7 +31,8 @@ def test_an_alerts_link_shows_the_cause_on_a_phone_with_no_click(visit, served):
 
     page.get_by_role("link", name="Previous").click()
     expect(sentence).to_contain_text("finished at 04:10, 10m late, because report took 1h 40m instead of 30m")
-    expect(page.get_by_role("row").filter(has_text="Running")).to_contain_text("+1h 10m")
+    expect(page.get_by_role("cell", name="missed").first).to_be_visible()
+    expect(page.get_by_role("row").filter(has=page.get_by_text("Running", exact=True))).to_contain_text("+1h 10m")
 
 
 def test_a_large_scope_shows_its_path_and_the_rest_on_request(visit, served):
