@@ -13,12 +13,21 @@ const REFRESH_MS = 5000;
 const ACTIVITIES = { outgoing: "succeed", incoming: "start", any: "start or end" };
 const SYMBOLS = { met: "circle", late: "triangle-up", overflow: "diamond", missed: "x" };
 
-function ruleInWords({ task, flow, activity, time, cron, max_duration: most, calendar, warning, instances, notifications }, timezone) {
+function ruleInWords(
+  { task, flow, activity, time, cron, max_duration: most, calendar, warning, instances, notifications },
+  timezone,
+) {
   const named = (name) => h("a", { href: taskLink(name) }, name);
-  const due = most ? `within ${most} of the flow's start` : [time ? `by ${time}` : ["by ", h("code", cron)], ` (${timezone})`, calendar && ` on the days of ${calendar}`];
+  const due = most
+    ? `within ${most} of the flow's start`
+    : [time ? `by ${time}` : ["by ", h("code", cron)], ` (${timezone})`, calendar && ` on the days of ${calendar}`];
   return h(
     "p",
-    named(task ?? flow.at(-1)), ` must ${ACTIVITIES[activity]} `, instances > 1 && `${instances} times `, due, ". ",
+    named(task ?? flow.at(-1)),
+    ` must ${ACTIVITIES[activity]} `,
+    instances > 1 && `${instances} times `,
+    due,
+    ". ",
     warning && `It warns ${warning} ahead. `,
     flow.length > 0 && ["The flow is ", flow.map((name, at) => [at > 0 && " → ", named(name)]), ". "],
     !notifications && "Its notifications are off.",
@@ -39,26 +48,41 @@ function summary({ present, rule, outcomes }) {
     h(
       ".figures",
       figure("Due", clock(due), due && ago(due)),
-      figure("Arrived", arrived ? clock(arrived) : due ? `${present.arrived} of ${present.expected}` : "–",
-        due && `${length(Math.abs(slack))} ${slack < 0 ? (arrived ? "late" : "overdue") : arrived ? "early" : "left"}`),
+      figure(
+        "Arrived",
+        arrived ? clock(arrived) : due ? `${present.arrived} of ${present.expected}` : "–",
+        due && `${length(Math.abs(slack))} ${slack < 0 ? (arrived ? "late" : "overdue") : arrived ? "early" : "left"}`,
+      ),
       figure("Next due", clock(next), next && ago(next)),
-      figure("On time", outcomes.length ? `${Math.floor((100 * met) / outcomes.length)}%` : "–", `${met} of the last ${outcomes.length}`),
+      figure(
+        "On time",
+        outcomes.length ? `${Math.floor((100 * met) / outcomes.length)}%` : "–",
+        `${met} of the last ${outcomes.length}`,
+      ),
     ),
     card("Rule and last 30 outcomes", ruleInWords(rule, present.timezone), outcomeStrip(present)),
   ];
 }
 
 function history({ present, outcomes }, chosen) {
-  if (!outcomes.length) return empty("Nothing has fallen due yet.", present.enabled ? "Outcomes appear here as its runs arrive or its time passes." : "It is disabled. Enable it under Manage.");
+  if (!outcomes.length)
+    return empty(
+      "Nothing has fallen due yet.",
+      present.enabled ? "Outcomes appear here as its runs arrive or its time passes." : "It is disabled. Enable it under Manage.",
+    );
   const columns = [
     { title: "Due", cell: (row) => dateTime(row.due_at) },
     { title: "Outcome", cell: (row) => badge(row.status) },
     { title: "Arrived", cell: (row) => clock(row.finished_at, row.due_at) },
     { title: "Against the due time", cell: verdict },
     { title: "Arrivals", number: true, minor: true, cell: (row) => `${row.arrived} of ${row.expected}` },
-    ...(present.subtype === "duration" ? [{ title: "Run", minor: true, cell: (row) => `${dateTime(row.business_time)} ${row.run_id ?? ""}` }] : []),
+    ...(present.subtype === "duration"
+      ? [{ title: "Run", minor: true, cell: (row) => `${dateTime(row.business_time)} ${row.run_id ?? ""}` }]
+      : []),
   ];
-  return table(columns, outcomes.toReversed(), (row) => ({ "aria-current": millis(row.due_at) === millis(chosen ?? "") && "true" }));
+  return table(columns, outcomes.toReversed(), (row) => ({
+    "aria-current": millis(row.due_at) === millis(chosen ?? "") && "true",
+  }));
 }
 
 function drawArrivals(element, outcomes) {
@@ -66,10 +90,28 @@ function drawArrivals(element, outcomes) {
   const traces = Object.entries(SYMBOLS).map(([status, symbol]) => {
     const rows = outcomes.filter((row) => row.status === status);
     const marker = { symbol, size: status === "met" ? 7 : 11, color: colour(tone(status).name) };
-    return { name: status, mode: "markers", marker, x: rows.map((row) => chartTime(row.due_at)), y: rows.map(minutes), text: rows.map(verdict), hoverinfo: "x+text" };
+    return {
+      name: status,
+      mode: "markers",
+      marker,
+      x: rows.map((row) => chartTime(row.due_at)),
+      y: rows.map(minutes),
+      text: rows.map(verdict),
+      hoverinfo: "x+text",
+    };
   });
-  const yaxis = { title: { text: "minutes after the due time" }, zeroline: true, zerolinecolor: colour("bad"), rangemode: "tozero" };
-  return chart(element, "Each arrival against its due time", traces.filter((each) => each.x.length), { yaxis, showlegend: true });
+  const yaxis = {
+    title: { text: "minutes after the due time" },
+    zeroline: true,
+    zerolinecolor: colour("bad"),
+    rangemode: "tozero",
+  };
+  return chart(
+    element,
+    "Each arrival against its due time",
+    traces.filter((each) => each.x.length),
+    { yaxis, showlegend: true },
+  );
 }
 
 export default async function cutoff({ root, parts, query, signal, title, every }) {

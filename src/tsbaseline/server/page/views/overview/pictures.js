@@ -30,7 +30,9 @@ export function finishBar(row) {
     late > finish && `90% likely by ${clock(late)}`,
     warn < commit && `warning at ${clock(warn)}`,
     `due ${clock(commit)}`,
-  ].filter(Boolean).join(", ");
+  ]
+    .filter(Boolean)
+    .join(", ");
   return h(
     `.finish-bar.${tone(row.status).name}`,
     { role: "img", "aria-label": words, title: words },
@@ -53,7 +55,13 @@ export function outcomeStrip(row) {
     const time = row.type === "baseline" ? each.business_time : each.due_at;
     const words = `${businessTime(time, row.timezone)}: ${each.status}, ${verdict(each)}`;
     const tabindex = place === row.outcomes.length - 1 ? 0 : -1;
-    return h(`a.${tone(each.status).name}`, { href: deadlineLink(row, time), title: words, "aria-label": words, tabindex, "data-key": `${row.type} ${row.name} ${time}` });
+    return h(`a.${tone(each.status).name}`, {
+      href: deadlineLink(row, time),
+      title: words,
+      "aria-label": words,
+      tabindex,
+      "data-key": `${row.type} ${row.name} ${time}`,
+    });
   });
   function onkeydown(event) {
     const place = marks.indexOf(event.target);
@@ -71,7 +79,15 @@ export function legend() {
   const key = (name, text) => h("span", h("span.finish-bar.plain", h(name)), text);
   return h(
     ".legend.muted",
-    h("div", key("i.point", "estimate"), key("i.range", "90% likely by"), key("i.point.done", "finished"), key("i.now", "still waiting"), key("i.margin", "warning"), key("i.beyond", "past due")),
+    h(
+      "div",
+      key("i.point", "estimate"),
+      key("i.range", "90% likely by"),
+      key("i.point.done", "finished"),
+      key("i.now", "still waiting"),
+      key("i.margin", "warning"),
+      key("i.beyond", "past due"),
+    ),
     h("div", mark("good", "on time"), mark("warn", "close, or a late arrival"), mark("bad", "missed")),
   );
 }

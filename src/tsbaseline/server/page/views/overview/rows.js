@@ -15,13 +15,26 @@ const short = (time) => clock(time).replace(/^\d{4}-/, "");
 const isOverdue = (row) => !row.finished_at && millis(row.estimated_finish ?? "") < now() - 60_000;
 
 function name(row) {
-  const also = (each) => h("a.also", { href: deadlineLink(row, each.business_time) }, `${businessTime(each.business_time, row.timezone)} is ${each.status}`);
+  const also = (each) =>
+    h(
+      "a.also",
+      { href: deadlineLink(row, each.business_time) },
+      `${businessTime(each.business_time, row.timezone)} is ${each.status}`,
+    );
   const href = row.type === "baseline" ? deadlineLink(row, row.business_time) : link(["cutoffs", row.name]);
   const period = row.business_time && row.type === "baseline" && businessTime(row.business_time, row.timezone);
   return [
-    h("div", h("a.name", { href, title: row.name }, row.name), row.type === "cutoff" && h("span.tag", "cut-off"),
-      row.priority != null && row.priority !== 1 && h("span.tag", { title: `Priority ${row.priority}` }, `P${row.priority}`)),
-    h("small.muted", { title: [row.description, period && `for ${period}`].filter(Boolean).join(", ") }, row.description ?? period),
+    h(
+      "div",
+      h("a.name", { href, title: row.name }, row.name),
+      row.type === "cutoff" && h("span.tag", "cut-off"),
+      row.priority != null && row.priority !== 1 && h("span.tag", { title: `Priority ${row.priority}` }, `P${row.priority}`),
+    ),
+    h(
+      "small.muted",
+      { title: [row.description, period && `for ${period}`].filter(Boolean).join(", ") },
+      row.description ?? period,
+    ),
     row.also_open.slice(0, MOST_ALSO).map(also),
     row.also_open.length > MOST_ALSO && note(`and ${row.also_open.length - MOST_ALSO} more`),
   ];
@@ -48,7 +61,10 @@ const inTrouble = (row) => ["breached", "warning"].includes(row.group);
 function blocking({ blocking_task: task, failed_tasks: failed, finished_at }) {
   if (!task || finished_at) return h("span.muted", "–");
   const words = failed.length > 1 ? `${failed.length} tasks failed` : failed[0] === task ? "failed" : `${failed[0]} failed`;
-  return [h("a", { href: taskLink(task), title: task }, task), failed.length > 0 && h("small.toned.bad", { title: failed.join(", ") }, `✕ ${words}`)];
+  return [
+    h("a", { href: taskLink(task), title: task }, task),
+    failed.length > 0 && h("small.toned.bad", { title: failed.join(", ") }, `✕ ${words}`),
+  ];
 }
 
 // Title, class, content.
@@ -59,7 +75,11 @@ const COLUMNS = [
   ["Against its limits", "bar", finishBar],
   ["Due", "due", due],
   ["Slack", "slack", (row) => h(inTrouble(row) ? "span.toned" : "span", length(row.slack_s))],
-  ["Miss", "miss", (row) => (row.finished_at || row.miss_probability == null ? h("span.muted", "–") : chance(row.miss_probability))],
+  [
+    "Miss",
+    "miss",
+    (row) => (row.finished_at || row.miss_probability == null ? h("span.muted", "–") : chance(row.miss_probability)),
+  ],
   ["Blocking task", "blocking", blocking],
   ["Owner", "owner", (row) => h("span", { title: row.owner }, row.owner ?? "–")],
   ["Last 30", "strip", outcomeStrip],
@@ -68,7 +88,9 @@ const COLUMNS = [
 /** An element with `.show(rows)`. A row is drawn again only when it has changed. */
 export function deadlineTable() {
   const body = h("tbody");
-  const head = COLUMNS.map(([title, kind]) => h(`th.${kind}`, { scope: "col", title: kind === "miss" && "Chance of a miss" }, title));
+  const head = COLUMNS.map(([title, kind]) =>
+    h(`th.${kind}`, { scope: "col", title: kind === "miss" && "Chance of a miss" }, title),
+  );
   let elements = new Map();
   function show(rows) {
     const [before, today] = [elements, date(now())];
