@@ -45,6 +45,7 @@ def random_file(rng):
         for name in names if style > 2 else ():
             header, section = f"{kind} . {json.dumps(name)}", (kind, name)
             tables.append(["", note(), f"[ {header} ] {note(section)}", *pairs(section)])
+            tables[-1] += [note() for _ in range(rng.randrange(2))]
             if rng.random() < 0.3:
                 tables.append([f"[{header}.deep]", *pairs(section)])
     tables.append(["[[other]]", "kept = 0o17", "[other.more]", note()])
@@ -80,6 +81,11 @@ def test_an_edit_says_the_new_values_and_leaves_the_rest(seeds):
             if any(each in line and section and section not in touched for each, section in comments.items()):
                 assert line in lines, seed
         assert "kept = 0o17" in lines
+
+        path = ("cutoffs", "new")
+        added = with_section(text, old, path, *read_section("z = 1", path))
+        assert meaning(tomllib.loads(added)) == meaning(with_value(old, path, {"z": 1})), seed
+        assert all(each in added for each in comments), seed
 
         for kind, name in [(top, each) for top in ("baselines", "cutoffs") for each in old.get(top, {})]:
             section, values = read_section(section_text(text, (kind, name), old[kind][name]), (kind, name))

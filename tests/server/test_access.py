@@ -48,7 +48,7 @@ def until_closed(connection):
 
 def test_every_route_wants_a_token_with_its_scope(api):
     paths = api.client.get("/openapi.json", headers={"Authorization": ""}).json()["paths"]
-    routes = [(method, re.sub(r"\{.*\}", "x", path)) for path in paths for method in paths[path]]
+    routes = [(method, re.sub(r"\{.*?\}", "x", path)) for path in paths for method in paths[path]]
     assert len(routes) > 20
     for method, path in (route for route in routes if route[1] != "/healthz"):
         scope = (

@@ -14,6 +14,7 @@ from tsbaseline.project.editing.statements import (
     comments,
     entries,
     key_text,
+    past_comments,
     statements,
     table_text,
     value_text,
@@ -148,7 +149,7 @@ class _Rewrite:
 
     def _table(self, path: Keys, values: Values) -> Splice:
         kin = next(filter(None, (self.last_below.get(path[:size]) for size in range(len(path), 0, -1))), None)
-        at = self.block_end[kin.table] if kin else len(self.text)
+        at = past_comments(self.text, self.block_end[kin.table]) if kin else len(self.text)
         return at, at, self._lines(("\n" if at else "") + table_text(path, values))
 
     def _changed(self, statement: Statement, start: int, end: int) -> Splice:

@@ -5,18 +5,17 @@ import tomllib
 
 from tsbaseline.errors import ConfigError
 from tsbaseline.project.editing.rewriting import Values, newline_of, rewritten, says, spliced, value_at, with_value
-from tsbaseline.project.editing.statements import Keys, comments, key_text, statements, table_text
+from tsbaseline.project.editing.statements import Keys, comments, key_text, past_comments, statements, table_text
 
 # The parser's time and memory grow with the square of a key's parts.
 _ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}""")
-_COMMENT_LINES = re.compile(r"(?:[ \t]*#.*(?:\n|\Z))*")
 
 
 def _spans(text: str, path: Keys) -> list[tuple[int, int]]:
     """The runs of headers and keys under `path`, with the comments that touch them. Empty if a key lies elsewhere."""
     found = statements(text)
     spans: list[tuple[int, int]] = []
-    for before, each, after in zip([None, *found], found, [*found[1:], None], strict=False):
+    for before, each in zip([None, *found], found, strict=False):
         if each.path[: len(path)] != path:
             continue
         if len(each.table) < len(path):
@@ -29,9 +28,7 @@ def _spans(text: str, path: Keys) -> list[tuple[int, int]]:
                 if not line.strip():
                     break
                 start -= len(line) + 1
-        below = _COMMENT_LINES.match(text, each.end)
-        # Comments that also touch the next header introduce that.
-        spans.append((start, below.end() if below and not (after and after.start == below.end()) else each.end))
+        spans.append((start, past_comments(text, each.end)))
     return spans
 
 

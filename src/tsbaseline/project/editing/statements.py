@@ -15,6 +15,7 @@ _TOKEN = re.compile(rf"{_STRING}|#[^\r\n]*|[\[\]{{}},\r\n]|[^\s\"'#\[\]{{}},]+",
 _KEY = re.compile(rf"(?:{_STRING}|[\w. \t-])+")
 _GAP = re.compile(r"(?:[\s,]|#[^\r\n]*)*+")
 _REST_OF_LINE = re.compile(r"[^\n]*\n?")
+_CLOSING_COMMENTS = re.compile(r"(?:[ \t]*#.*(?:\n|\Z))*+(?=[ \t\r]*(?:\n|\Z))")
 _BARE = re.compile(r"[A-Za-z0-9_-]+")
 
 
@@ -57,6 +58,11 @@ def entries(inline_table: str) -> Iterator[Statement]:
 
 def comments(text: str) -> list[re.Match[str]]:
     return [token for token in _TOKEN.finditer(text) if token[0][0] == "#"]
+
+
+def past_comments(text: str, line_start: int) -> int:
+    """The end of the comment lines from here on, unless they touch the next statement, which they then introduce."""
+    return _after(_CLOSING_COMMENTS, text, line_start)
 
 
 def _after(pattern: re.Pattern[str], text: str, at: int) -> int:

@@ -81,7 +81,7 @@ export async function showDefinition(context, { kind, config, mayEdit, notice },
     const mine = h("button.primary", { onclick: () => save(version) }, isSame ? "Save into the newer file" : "Save mine over it");
     const choices = h(".row", mine, h("button", { onclick: () => leave(null, address) }, "Discard mine"));
     const said = h("p", h("strong", `Not saved: ${config.file} has changed since you opened this. `), `What you typed is still here. ${what}`);
-    fill(refusal, h(".notice.warn.stack", { role: "alert" }, said, !isSame && theirs && h("pre", theirs.toml), choices));
+    fill(refusal, h(".notice.warn.stack", { role: "alert", tabindex: -1 }, said, !isSame && theirs && h("pre", theirs.toml), choices));
   }
 
   async function save(version) {
@@ -100,7 +100,7 @@ export async function showDefinition(context, { kind, config, mayEdit, notice },
       else fill(refusal, problem(error));
     }
     saveButton.disabled = false;
-    (refusal.querySelector("button") ?? fields.querySelector("[aria-invalid=true]") ?? saveButton).focus();
+    (refusal.querySelector("[tabindex]") ?? fields.querySelector("[aria-invalid=true]") ?? saveButton).focus();
   }
 
   async function showPreview() {
