@@ -33,7 +33,10 @@ export function form(schema, values, { onChange, readOnly = false } = {}) {
       place.querySelector(":scope > :is(input, select, textarea)")?.setAttribute("aria-invalid", Boolean(messages));
       if (messages) place.closest("details")?.setAttribute("open", "");
     }
-    fill(general, found.get(undefined)?.map(({ key, message }) => h(".notice.bad", key ? `${key}: ${message}` : message)));
+    fill(
+      general,
+      found.get(undefined)?.map(({ key, message }) => h(".notice.bad", key ? `${key}: ${message}` : message)),
+    );
   };
   return element;
 }
@@ -53,7 +56,10 @@ function fieldsOf(schema, values, path, options, changed) {
     return { group: property.group, isSet: key in values, element: fieldOf(property, values[key], [...path, key], options, set) };
   });
   return [...Map.groupBy(fields, ({ group }) => group)].map(([group, members]) => {
-    const grid = h(".fields", members.map(({ element }) => element));
+    const grid = h(
+      ".fields",
+      members.map(({ element }) => element),
+    );
     return group ? h("details", { open: members.some(({ isSet }) => isSet) }, h("summary", group), grid) : grid;
   });
 }
@@ -62,7 +68,10 @@ function fieldOf(schema, value, path, options, set) {
   const id = `field-${++made}`;
   const label = [schema.label ?? words(path.at(-1)), schema.isRequired && h("span", { "aria-hidden": "true" }, " *")];
   const hint = schema.locked ?? (value === MASK ? "A secret is stored. Type here to replace it." : schema.description);
-  const notes = [h("small.fault", { id: `${id}-fault` }), hint && h(schema.locked ? "small.toned.warn" : "small.muted", { id: `${id}-hint` }, hint)];
+  const notes = [
+    h("small.fault", { id: `${id}-fault` }),
+    hint && h(schema.locked ? "small.toned.warn" : "small.muted", { id: `${id}-hint` }, hint),
+  ];
   const place = { "data-path": JSON.stringify(path) };
   const disabled = options.readOnly || Boolean(schema.locked);
   if ((schema.properties || schema.discriminator) && (value === undefined || isTable(value))) {
@@ -72,7 +81,14 @@ function fieldOf(schema, value, path, options, set) {
   const attributes = { id, disabled, "data-key": place["data-path"], "aria-describedby": `${id}-fault ${id}-hint` };
   const control = controlOf(schema, value, attributes, set);
   const isWide = control.tagName === "TEXTAREA" && (schema.multiline || schema.type === "string");
-  return h(isWide ? ".field.wide" : schema.long ? ".field.long" : ".field", place, h("label.label", { for: id }, label), control, completions(control, schema), notes);
+  return h(
+    isWide ? ".field.wide" : schema.long ? ".field.long" : ".field",
+    place,
+    h("label.label", { for: id }, label),
+    control,
+    completions(control, schema),
+    notes,
+  );
 }
 
 function nested(schema, value, path, options, set) {
@@ -109,14 +125,29 @@ function controlOf(schema, value, attributes, set) {
     const name = (choice) => schema.names?.[choice] ?? (choice === true ? "Yes" : choice === false ? "No" : String(choice));
     const unset = shownDefault ? `${name(schema.default)} (default)` : "–";
     const onchange = ({ target }) => set(target.value === "" ? undefined : all[target.value]);
-    return select([["", unset], ...all.map((each, at) => [String(at), name(each)])], { ...attributes, onchange, value: value === undefined ? "" : String(all.indexOf(value)) });
+    return select([["", unset], ...all.map((each, at) => [String(at), name(each)])], {
+      ...attributes,
+      onchange,
+      value: value === undefined ? "" : String(all.indexOf(value)),
+    });
   }
   const { text, read, rows, placeholder } = codecOf(schema, value);
   const oninput = ({ target }) => set(target.value.trim() === "" ? undefined : read(target.value));
-  const common = { ...attributes, value: text, oninput, placeholder: schema.placeholder ?? (shownDefault || placeholder), spellcheck: "false", autocomplete: "off" };
+  const common = {
+    ...attributes,
+    value: text,
+    oninput,
+    placeholder: schema.placeholder ?? (shownDefault || placeholder),
+    spellcheck: "false",
+    autocomplete: "off",
+  };
   if (rows) return h("textarea", { ...common, rows });
   const isSecret = schema.format === "password" && !/^\$\{\w+\}$/.test(text);
-  return h("input", { ...common, ...(isSecret && { type: "password", autocomplete: "new-password" }), onfocus: ({ target }) => target.value === MASK && target.select() });
+  return h("input", {
+    ...common,
+    ...(isSecret && { type: "password", autocomplete: "new-password" }),
+    onfocus: ({ target }) => target.value === MASK && target.select(),
+  });
 }
 
 /** How a value is shown as text and read back. What cannot be read stays text, for the service to explain. */
@@ -128,21 +159,40 @@ function codecOf(schema, value) {
       return text;
     }
   };
-  const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+  const lines = (text) =>
+    text
+      .split("\n")
+      .map((line) => line.trim())
+      .filter(Boolean);
   if (schema.type === "array" && [value ?? []].flat().every((each) => typeof each === "string")) {
     const read = ["integer", "number"].includes(schema.items?.type) ? (text) => lines(text).map(json) : lines;
     return { text: [value ?? []].flat().join("\n"), read, rows: 2, placeholder: "One on each line" };
   }
-  const isFlat = isTable(value) && Object.entries(value).every(([key, each]) => typeof each !== "object" && !/[=\n]/.test(key) && !/\n/.test(each));
+  const isFlat =
+    isTable(value) &&
+    Object.entries(value).every(([key, each]) => typeof each !== "object" && !/[=\n]/.test(key) && !/\n/.test(each));
   if (isFlat || (schema.type === "object" && value === undefined)) {
-    const typed = (key, text) => (String(value?.[key]) === text ? value[key] : schema.additionalProperties?.type === "string" ? text : json(text));
+    const typed = (key, text) =>
+      String(value?.[key]) === text ? value[key] : schema.additionalProperties?.type === "string" ? text : json(text);
     const pair = ([key, ...rest]) => [key.trim(), typed(key.trim(), rest.join("=").trim())];
-    const read = (text) => (text.includes("=") ? Object.fromEntries(lines(text).map((line) => pair(line.split("=")))) : text.trim());
-    return { text: Object.entries(value ?? {}).map((each) => each.join(" = ")).join("\n"), read, rows: 2, placeholder: "name = value" };
+    const read = (text) =>
+      text.includes("=") ? Object.fromEntries(lines(text).map((line) => pair(line.split("=")))) : text.trim();
+    return {
+      text: Object.entries(value ?? {})
+        .map((each) => each.join(" = "))
+        .join("\n"),
+      read,
+      rows: 2,
+      placeholder: "name = value",
+    };
   }
   if (typeof value === "object") return { text: JSON.stringify(value), read: json, rows: 2 };
   const isLong = schema.multiline || String(value).includes("\n");
-  return { text: String(value ?? ""), read: ["integer", "number"].includes(schema.type) ? json : (text) => text, rows: isLong && 5 };
+  return {
+    text: String(value ?? ""),
+    read: ["integer", "number"].includes(schema.type) ? json : (text) => text,
+    rows: isLong && 5,
+  };
 }
 
 /** Buttons that complete the line being typed. The down arrow leads to them. */
@@ -159,8 +209,17 @@ function completions(control, { complete }) {
       control.focus();
       control.dispatchEvent(new Event("input"));
     }
-    fill(offers, found.filter((word) => !lines.includes(word)).slice(0, 6).map((word) => h("button", { type: "button", onclick: () => take(word) }, word)));
+    fill(
+      offers,
+      found
+        .filter((word) => !lines.includes(word))
+        .slice(0, 6)
+        .map((word) => h("button", { type: "button", onclick: () => take(word) }, word)),
+    );
   });
-  control.addEventListener("keydown", (event) => event.key === "ArrowDown" && offers.firstChild && (event.preventDefault(), offers.firstChild.focus()));
+  control.addEventListener(
+    "keydown",
+    (event) => event.key === "ArrowDown" && offers.firstChild && (event.preventDefault(), offers.firstChild.focus()),
+  );
   return offers;
 }

@@ -19,7 +19,14 @@ export function nextDeadlines({ problems, deadlines, notes }) {
 /** `take(values)` gets the definition with a suggestion's keys. */
 export function suggester(values, take, signal) {
   const found = h(".stack", { role: "status" });
-  const share = select([["0.9", "90% on time"], ["0.95", "95% on time"], ["0.99", "99% on time"]], { "aria-label": "Share on time", value: "0.95" });
+  const share = select(
+    [
+      ["0.9", "90% on time"],
+      ["0.95", "95% on time"],
+      ["0.99", "99% on time"],
+    ],
+    { "aria-label": "Share on time", value: "0.95" },
+  );
   function offer({ task, keys, runs, met, supported, comments }) {
     const use = () => {
       const { commit, within, commit_day, commit_calendar, ...kept } = values();
@@ -28,9 +35,20 @@ export function suggester(values, take, signal) {
     };
     return h(
       ".offer",
-      h("div", h("strong", keys.commit ? `Commit by ${keys.commit}` : `Within ${keys.within}`), h("p.muted", `${task} met that in ${met} of ${runs} runs.`)),
+      h(
+        "div",
+        h("strong", keys.commit ? `Commit by ${keys.commit}` : `Within ${keys.within}`),
+        h("p.muted", `${task} met that in ${met} of ${runs} runs.`),
+      ),
       h("button", { type: "button", onclick: use }, "Use it"),
-      h("small.muted", "It sets ", Object.entries(keys).map((pair) => pair.join(" = ")).join(", "), "."),
+      h(
+        "small.muted",
+        "It sets ",
+        Object.entries(keys)
+          .map((pair) => pair.join(" = "))
+          .join(", "),
+        ".",
+      ),
       !supported && h("small.toned.warn", `▲ ${comments.join(" ")}`),
     );
   }

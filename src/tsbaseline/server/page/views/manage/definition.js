@@ -23,21 +23,34 @@ export async function showDefinition(context, { kind, config, mayEdit, notice },
   const { noun, title, purpose } = KINDS.get(kind);
   const [isNew, list, address] = [name === undefined, link(["manage", kind]), link(["manage", kind, name])];
   const back = h("a", { href: list }, `← ${title}`);
-  const read = (which) => get(route(kind, which), {}, signal).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+  const read = (which) =>
+    get(route(kind, which), {}, signal).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
   const kept = mayEdit && unsaved.get(address)?.draft.isChanged && unsaved.get(address);
   const stored = kept ? kept.stored : isNew ? { toml: "", values: {}, version: config.version } : await read(name);
   const history = h(".stack");
   context.title(name ?? `New ${noun}`);
   if (!stored) {
-    const create = mayEdit && [" ", h("a", { href: link(["manage", kind], { new: 1, name }) }, "Create a section of this name"), "."];
-    const why = kind === "analyses" ? "It may be built in, in which case a section adjusts it, or deleted." : "It may have been deleted.";
+    const create = mayEdit && [
+      " ",
+      h("a", { href: link(["manage", kind], { new: 1, name }) }, "Create a section of this name"),
+      ".",
+    ];
+    const why =
+      kind === "analyses" ? "It may be built in, in which case a section adjusts it, or deleted." : "It may have been deleted.";
     fill(root, back, card(null, empty(`The file has no ${noun} “${name}”.`, why, create)), card("History", history));
     return edits(history, { kind, name }, signal);
   }
 
   const draft = kept ? kept.draft : new Draft(kind, name ?? context.query.name ?? "", stored);
   unsaved.set(address, { draft, stored });
-  const [fields, text, faults, deadlines, refusal, previewed] = [h("div"), h("div"), h(".stack"), h(".stack"), h(".stack"), h("div")];
+  const [fields, text, faults, deadlines, refusal, previewed] = [
+    h("div"),
+    h("div"),
+    h(".stack"),
+    h(".stack"),
+    h(".stack"),
+    h("div"),
+  ];
   const state = h("span.muted", { role: "status" }, kept && "These changes are not saved yet.");
   let shownForm, ace, hasTriedToSave;
 
@@ -51,7 +64,10 @@ export async function showDefinition(context, { kind, config, mayEdit, notice },
 
   function drawForm() {
     const readOnly = !mayEdit || (draft.checked.values === null && draft.toml !== "");
-    shownForm = form(schemaOf(kind, config, stored.overridden), draft.values, { readOnly, onChange: (values) => edit("values", values) });
+    shownForm = form(schemaOf(kind, config, stored.overridden), draft.values, {
+      readOnly,
+      onChange: (values) => edit("values", values),
+    });
     fill(fields, mayEdit && readOnly && h("p.notice.plain", "The form is back once the text is mended."), shownForm);
   }
 
@@ -62,7 +78,10 @@ export async function showDefinition(context, { kind, config, mayEdit, notice },
     const isEarly = ({ message }) => isNew && !hasTriedToSave && /is required|^set |^give /.test(message);
     const problems = draft.checked.problems.filter((each) => !isEarly(each));
     shownForm.showProblems(problems.filter(({ path }) => path.length));
-    fill(faults, problems.map(({ key, message }) => problem(key ? `${key}: ${message}` : message)));
+    fill(
+      faults,
+      problems.map(({ key, message }) => problem(key ? `${key}: ${message}` : message)),
+    );
     fill(deadlines, nextDeadlines(draft.checked));
   }
 
@@ -80,8 +99,15 @@ export async function showDefinition(context, { kind, config, mayEdit, notice },
     const what = isSame ? `Nothing of this ${noun} changed.` : theirs ? `This ${noun} now reads:` : `This ${noun} was deleted.`;
     const mine = h("button.primary", { onclick: () => save(version) }, isSame ? "Save into the newer file" : "Save mine over it");
     const choices = h(".row", mine, h("button", { onclick: () => leave(null, address) }, "Discard mine"));
-    const said = h("p", h("strong", `Not saved: ${config.file} has changed since you opened this. `), `What you typed is still here. ${what}`);
-    fill(refusal, h(".notice.warn.stack", { role: "alert", tabindex: -1 }, said, !isSame && theirs && h("pre", theirs.toml), choices));
+    const said = h(
+      "p",
+      h("strong", `Not saved: ${config.file} has changed since you opened this. `),
+      `What you typed is still here. ${what}`,
+    );
+    fill(
+      refusal,
+      h(".notice.warn.stack", { role: "alert", tabindex: -1 }, said, !isSame && theirs && h("pre", theirs.toml), choices),
+    );
   }
 
   async function save(version) {
@@ -91,7 +117,8 @@ export async function showDefinition(context, { kind, config, mayEdit, notice },
     try {
       await draft.check();
       if (!draft.name) throw new Error(`Give the ${noun} a name.`);
-      if (isNew && version === stored.version && Object.hasOwn(config.sections[kind], draft.name)) throw new Error("That name is taken.");
+      if (isNew && version === stored.version && Object.hasOwn(config.sections[kind], draft.name))
+        throw new Error("That name is taken.");
       if (draft.checked.problems.length) throw new Error("Not saved. Mend what is marked, and save again.");
       await request("PUT", route(kind, draft.name), { body: { toml: draft.toml, version } });
       leave(`Saved and applied ${draft.name}.`, link(["manage", kind, draft.name]));
@@ -117,9 +144,23 @@ export async function showDefinition(context, { kind, config, mayEdit, notice },
   const saveButton = h("button.primary", { onclick: () => save(stored.version) }, isNew ? `Create ${noun}` : "Save");
   const cancel = h("button", { onclick: () => leave(null, list) }, "Cancel");
   const remove = async () => (await askToDelete(kind, name, stored.version)) && leave(`Deleted ${name}.`, list);
-  const actions = !isNew && [h("a.button", { href: link([kind, name]) }, "How it is doing"), mayEdit && h("button.danger", { onclick: remove }, "Delete")];
-  const nameInput = h("input", { value: draft.name, autocomplete: "off", maxlength: 500, oninput: ({ target }) => edit("name", target.value.trim()) });
-  const suggest = kind === "baselines" && suggester(() => draft.values, (values) => (edit("values", values), drawForm()), signal);
+  const actions = !isNew && [
+    h("a.button", { href: link([kind, name]) }, "How it is doing"),
+    mayEdit && h("button.danger", { onclick: remove }, "Delete"),
+  ];
+  const nameInput = h("input", {
+    value: draft.name,
+    autocomplete: "off",
+    maxlength: 500,
+    oninput: ({ target }) => edit("name", target.value.trim()),
+  });
+  const suggest =
+    kind === "baselines" &&
+    suggester(
+      () => draft.values,
+      (values) => (edit("values", values), drawForm()),
+      signal,
+    );
   const previewButton = h(".row", h("button", { onclick: showPreview }, "Preview on past data"));
   const outlook = kind === "analyses" ? card("Preview", previewButton, previewed) : card("Next deadlines", deadlines, suggest);
   drawForm();
@@ -139,9 +180,19 @@ export async function showDefinition(context, { kind, config, mayEdit, notice },
   if (isNew) nameInput.focus();
   draft.addEventListener("checked", showChecked, { signal });
   draft.addEventListener("failed", ({ detail }) => fill(faults, problem(`Not checked: ${detail.message}`)), { signal });
-  const options = { mode: "toml", label: "TOML", text: draft.toml, lines: 10, readOnly: !mayEdit, onRun: () => mayEdit && save(stored.version) };
+  const options = {
+    mode: "toml",
+    label: "TOML",
+    text: draft.toml,
+    lines: 10,
+    readOnly: !mayEdit,
+    onRun: () => mayEdit && save(stored.version),
+  };
   ace = await editor(text, { ...options, onChange: (toml) => edit("toml", toml) });
   ace.setOption("wrap", true);
   ace.setText(draft.toml);
-  await Promise.all([!isNew && edits(history, { kind, name }, signal), mayEdit && draft.check().catch((error) => fill(faults, problem(error)))]);
+  await Promise.all([
+    !isNew && edits(history, { kind, name }, signal),
+    mayEdit && draft.check().catch((error) => fill(faults, problem(error))),
+  ]);
 }

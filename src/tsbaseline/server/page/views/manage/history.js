@@ -12,7 +12,11 @@ const BY_HAND = { file: "Edited in the file", start: "Found in the file at a sta
 const shown = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 
 function keyChange({ key, before, after }) {
-  const values = [before != null && h("del", shown(before)), before != null && " → ", after == null ? h("span.muted", "removed") : h("ins", shown(after))];
+  const values = [
+    before != null && h("del", shown(before)),
+    before != null && " → ",
+    after == null ? h("span.muted", "removed") : h("ins", shown(after)),
+  ];
   return h("li", h("span.muted", `${key}: `), values);
 }
 
@@ -23,7 +27,11 @@ function what({ change, changes }) {
 
 function definition({ kind, name, change }) {
   const href = link(kind === "pipelines" ? [kind, name] : ["manage", kind, name]);
-  return h("span", h("span.muted", `${KINDS.get(kind)?.noun ?? "pipeline"} `), change === "removed" ? name : h("a", { href }, name));
+  return h(
+    "span",
+    h("span.muted", `${KINDS.get(kind)?.noun ?? "pipeline"} `),
+    change === "removed" ? name : h("a", { href }, name),
+  );
 }
 
 /** `filter` is `{ kind, name }`. */
@@ -40,7 +48,13 @@ export async function edits(parent, filter, signal) {
       const { items, next } = await get("config/history", page, signal);
       if (parent.turn !== turn) return;
       rows.push(...items);
-      const older = next && h("button", { "data-key": "older", onclick: () => more(Object.fromEntries(new URL(next, location).searchParams)) }, "Show older ones");
+      const older =
+        next &&
+        h(
+          "button",
+          { "data-key": "older", onclick: () => more(Object.fromEntries(new URL(next, location).searchParams)) },
+          "Show older ones",
+        );
       const none = empty("No changes are recorded.", "Changes made here and edits of the file both show up.");
       fill(parent, rows.length ? [table(columns.filter(Boolean), rows), older] : none);
     } catch (error) {

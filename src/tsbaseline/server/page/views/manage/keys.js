@@ -9,7 +9,8 @@ const flag = (label, description, usual) => text(label, description, { type: "bo
 const oneOf = (label, description, names, usual) => text(label, description, { enum: Object.keys(names), names, default: usual });
 const table = (label, description, properties) => text(label, description, { properties });
 const plain = (...words) => Object.fromEntries(words.map((word) => [word, word]));
-const grouped = (group, properties) => Object.fromEntries(Object.entries(properties).map(([key, each]) => [key, { ...each, group }]));
+const grouped = (group, properties) =>
+  Object.fromEntries(Object.entries(properties).map(([key, each]) => [key, { ...each, group }]));
 const among = (words) => async (typed) => (await words()).filter((word) => word.toLowerCase().includes(typed.toLowerCase()));
 
 const tasks = { complete: (search) => get("task-names", { search }) };
@@ -20,29 +21,47 @@ const trueFor = text("At least", "Shorter windows are left out.", { default: "0s
 const columns = list("Columns", "Rows in which all of these are NULL are left out.");
 
 const TRIGGERS = {
-  periodic: ["Periods of the clock", { every, cron: text("Or cron", "Instead of Every."), offset: text("Offset", "Shifts the periods.") }],
-  sliding: ["Sliding windows", { every, interval: text("Length", "How far each window reaches back."), offset: text("Offset", "Shifts the windows.") }],
-  data: ["Each row", {
-    columns,
-    preceding: whole("Rows before", "How many earlier rows the query also sees."),
-    order_by: text("Order by", "What “before” means; the time by default."),
-    counting: text("Counting", "Only rows that meet this condition count."),
-  }],
+  periodic: [
+    "Periods of the clock",
+    { every, cron: text("Or cron", "Instead of Every."), offset: text("Offset", "Shifts the periods.") },
+  ],
+  sliding: [
+    "Sliding windows",
+    { every, interval: text("Length", "How far each window reaches back."), offset: text("Offset", "Shifts the windows.") },
+  ],
+  data: [
+    "Each row",
+    {
+      columns,
+      preceding: whole("Rows before", "How many earlier rows the query also sees."),
+      order_by: text("Order by", "What “before” means; the time by default."),
+      counting: text("Counting", "Only rows that meet this condition count."),
+    },
+  ],
   state: ["While a value stays the same", { column: text("Column", "A window ends when this changes."), true_for: trueFor }],
-  event: ["From one condition to another", {
-    start: text("Starts when", "A SQL condition on one row."),
-    end: text("Ends when", "A SQL condition on one row."),
-    hold: text("Hold", "How long the start condition must last.", { default: "0s" }),
-    true_for: trueFor,
-  }],
+  event: [
+    "From one condition to another",
+    {
+      start: text("Starts when", "A SQL condition on one row."),
+      end: text("Ends when", "A SQL condition on one row."),
+      hold: text("Hold", "How long the start condition must last.", { default: "0s" }),
+      true_for: trueFor,
+    },
+  ],
   session: ["Until rows pause", { gap: text("Gap", "A longer pause ends the window.") }],
-  count: ["A number of rows", { rows: whole("Rows", "In each window."), every: whole("Step", "Rows from one window to the next."), columns }],
-  anomaly: ["Anomalies", {
-    column: text("Column", "The number to watch."),
-    every,
-    algorithm: text("Detector", "Leave it empty for the default."),
-    params: text("Parameters", "The detector's own.", { type: "object" }),
-  }],
+  count: [
+    "A number of rows",
+    { rows: whole("Rows", "In each window."), every: whole("Step", "Rows from one window to the next."), columns },
+  ],
+  anomaly: [
+    "Anomalies",
+    {
+      column: text("Column", "The number to watch."),
+      every,
+      algorithm: text("Detector", "Leave it empty for the default."),
+      params: text("Parameters", "The detector's own.", { type: "object" }),
+    },
+  ],
 };
 
 const baselines = ({ notify, calendar, labels }) => ({
@@ -58,7 +77,12 @@ const baselines = ({ notify, calendar, labels }) => ({
   description: labels.description,
   ...grouped("Days and time zones", {
     calendar,
-    commit_day: oneOf("Commit day", "The day on which the commit time applies.", { same: "The business day", next: "The calendar's next day" }, "same"),
+    commit_day: oneOf(
+      "Commit day",
+      "The day on which the commit time applies.",
+      { same: "The business day", next: "The calendar's next day" },
+      "same",
+    ),
     commit_calendar: { ...calendar, label: "Commit calendar", description: "In which that next day is found." },
     timezone: zone("Time zone", "Of the commit time; the service's by default."),
     business_timezone: zone("Zone of the schedule", "If it differs. Airflow's is often UTC."),
@@ -87,7 +111,12 @@ const cutoffs = ({ notify, calendar, labels }) => ({
   description: labels.description,
   ...grouped("Days and time zone", { calendar, timezone: zone("Time zone", "The service's by default.") }),
   ...grouped("Arrivals and notification", {
-    activity: oneOf("What counts", "What stops a task's timer.", { outgoing: "Its successful end", incoming: "Its start", any: "Its start or any end" }, "outgoing"),
+    activity: oneOf(
+      "What counts",
+      "What stops a task's timer.",
+      { outgoing: "Its successful end", incoming: "Its start", any: "Its start or any end" },
+      "outgoing",
+    ),
     instances: whole("Arrivals", "How many are expected.", { default: 1 }),
     ignore_excess: flag("Ignore further ones", "Otherwise they give an overflow.", true),
     max_advance: text("Earliest arrival", "How early one may be, from 1h to 24h."),
@@ -100,7 +129,10 @@ const analyses = ({ notify, labels }) => ({
   partition_by: list("Partition by", "Columns whose values each get their own windows."),
   enabled: flag("Enabled", "Disabled, it keeps its results and catches up later.", true),
   trigger: text("Trigger", null, {
-    discriminator: { propertyName: "kind", mapping: Object.fromEntries(Object.keys(TRIGGERS).map((kind) => [kind, `#/$defs/${kind}`])) },
+    discriminator: {
+      propertyName: "kind",
+      mapping: Object.fromEntries(Object.keys(TRIGGERS).map((kind) => [kind, `#/$defs/${kind}`])),
+    },
     chooser: { label: "Windows", names: Object.fromEntries(Object.entries(TRIGGERS).map(([kind, [name]]) => [kind, name])) },
   }),
   sql: text("Query", "One SELECT over window_rows, the rows of one window. Changing it computes all results again.", {
@@ -134,12 +166,18 @@ const analyses = ({ notify, labels }) => ({
   ...grouped("Timing", {
     wait: text("Wait", "For stragglers, before a window is computed.", { default: "0s" }),
     early: text("Provisional results", "How often open windows get them."),
-    timestamp: oneOf("Result's time", "It depends on the trigger by default.", { start: "The window's start", end: "The window's end" }),
+    timestamp: oneOf("Result's time", "It depends on the trigger by default.", {
+      start: "The window's start",
+      end: "The window's end",
+    }),
     timestamp_offset: text("Added to that", null, { default: "0s" }),
     timezone: zone("Time zone", "For days and dates; the service's by default."),
     fill_from: text("Fill from", "Rows before this time are left out."),
     timeout: text("Timeout", "How long the query may run."),
-    window: table("The query's range", "The trigger's window by default.", { start: text("From", "Such as -1h."), end: text("To", null, { default: "0s" }) }),
+    window: table("The query's range", "The trigger's window by default.", {
+      start: text("From", "Such as -1h."),
+      end: text("To", null, { default: "0s" }),
+    }),
   }),
   ...grouped("Elements", {
     template: text("Template", "Run for each element that has it."),
@@ -155,18 +193,28 @@ const analyses = ({ notify, labels }) => ({
 /** `overridden` has the variable for each key that the environment sets. */
 export function schemaOf(kind, config, overridden = {}) {
   const owners = [config.sections.baselines, config.sections.cutoffs].flatMap(Object.values).map(({ owner }) => owner);
-  const channels = config.channels.length ? `Channels, such as ${config.channels.slice(0, 3).join(", ")}.` : "No channel is configured yet.";
+  const channels = config.channels.length
+    ? `Channels, such as ${config.channels.slice(0, 3).join(", ")}.`
+    : "No channel is configured yet.";
   const properties = { baselines, cutoffs, analyses }[kind]({
     notify: list("Notify", channels, { complete: among(() => config.channels) }),
-    calendar: text("Calendar", `Only on its days: ${config.calendars.slice(0, 4).join(", ")}.`, { complete: among(() => config.calendars) }),
+    calendar: text("Calendar", `Only on its days: ${config.calendars.slice(0, 4).join(", ")}.`, {
+      complete: among(() => config.calendars),
+    }),
     labels: {
-      owner: text("Owner", "A person or a team.", { complete: among(() => [...new Set(owners.filter((each) => typeof each === "string"))]) }),
+      owner: text("Owner", "A person or a team.", {
+        complete: among(() => [...new Set(owners.filter((each) => typeof each === "string"))]),
+      }),
       description: text("Description", "What it is for.", { long: true }),
     },
   });
   for (const [path, variable] of Object.entries(overridden)) {
     const locked = `Set by ${variable}, which overrides the file.`;
-    for (const key of Object.keys(properties)) if (!path || path.split(".")[0] === key) properties[key] = { ...properties[key], locked };
+    for (const key of Object.keys(properties))
+      if (!path || path.split(".")[0] === key) properties[key] = { ...properties[key], locked };
   }
-  return { properties, $defs: Object.fromEntries(Object.entries(TRIGGERS).map(([name, [, keys]]) => [name, { properties: keys }])) };
+  return {
+    properties,
+    $defs: Object.fromEntries(Object.entries(TRIGGERS).map(([name, [, keys]]) => [name, { properties: keys }])),
+  };
 }

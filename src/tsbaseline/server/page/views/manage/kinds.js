@@ -12,11 +12,20 @@ export const KINDS = new Map(
     baselines: {
       title: "Baselines",
       noun: "baseline",
-      purpose: "A baseline promises that some tasks finish by a time, and warns as soon as the work above them puts that at risk.",
+      purpose:
+        "A baseline promises that some tasks finish by a time, and warns as soon as the work above them puts that at risk.",
       hasOwner: true,
       columns: [
         ["Guarantees", (each) => listed(each.tasks, each.datasets)],
-        ["Commitment", (each) => listed(each.commit ? slots(each.commit) : each.within && `within ${each.within}`, each.commit_day === "next" && "next day", each.margin && `margin ${each.margin}`)],
+        [
+          "Commitment",
+          (each) =>
+            listed(
+              each.commit ? slots(each.commit) : each.within && `within ${each.within}`,
+              each.commit_day === "next" && "next day",
+              each.margin && `margin ${each.margin}`,
+            ),
+        ],
       ],
       drops: "Its open instances are no longer watched, their open alerts recover, and no new ones are planned.",
       keeps: "Its past outcomes and events, and the runs of its tasks.",
@@ -28,7 +37,14 @@ export const KINDS = new Map(
       hasOwner: true,
       columns: [
         ["Watches", (each) => each.task ?? [each.flow ?? []].flat().join(" → ")],
-        ["Due", (each) => listed(each.time ? `by ${each.time}` : (each.cron ?? (each.max_duration && `within ${each.max_duration}`)), each.calendar)],
+        [
+          "Due",
+          (each) =>
+            listed(
+              each.time ? `by ${each.time}` : (each.cron ?? (each.max_duration && `within ${each.max_duration}`)),
+              each.calendar,
+            ),
+        ],
       ],
       drops: "What is not due yet is withdrawn, its open alerts recover, and later arrivals are not checked.",
       keeps: "Its past outcomes and events, and the runs of its tasks.",
@@ -41,7 +57,8 @@ export const KINDS = new Map(
         ["Source", (each) => each.source ?? "built in"],
         ["Trigger", ({ trigger }) => listed(trigger?.kind, trigger?.every && `every ${trigger.every}`, trigger?.cron)],
       ],
-      drops: "It computes no more results, and its open events recover. If the section adjusts a built-in analysis, that returns to its defaults.",
+      drops:
+        "It computes no more results, and its open events recover. If the section adjusts a built-in analysis, that returns to its defaults.",
       keeps: "The results so far. No other analysis may write to their table.",
     },
   }),
@@ -59,6 +76,9 @@ export function askToDelete(kind, name, version) {
     h("p", h("strong", "What stays: "), keeps, " Its keys stay in the history."),
     h("p.muted", "To pause it instead, disable it."),
   );
-  const advise = (error) => Promise.reject(error.status === 409 ? `${error.message}. Load this page anew and look it over first.` : error);
-  return ask(`Delete this ${noun}?`, content, "Delete", () => request("DELETE", route(kind, name), { query: { version } }).catch(advise));
+  const advise = (error) =>
+    Promise.reject(error.status === 409 ? `${error.message}. Load this page anew and look it over first.` : error);
+  return ask(`Delete this ${noun}?`, content, "Delete", () =>
+    request("DELETE", route(kind, name), { query: { version } }).catch(advise),
+  );
 }
