@@ -84,7 +84,7 @@ def test_a_preview_gives_what_the_saved_analysis_gave_and_stores_nothing(api):
         ("source =", "source", "not valid TOML"),
         ("source =", 'into = "readings"\nsource =', "is an input table"),
         ("FROM window_rows", "FROM read_csv('x')", "reads stored tables"),
-        ('sql = "SELECT max(cpu) AS peak, count(*) AS n FROM window_rows"', 'sql_file = "tsbaseline.token"', ".sql"),
+        ('sql = "SELECT max(cpu) AS peak, count(*) AS n FROM window_rows"', 'sql_file = "other.sql"', "saved with"),
     ],
 )
 def test_a_faulty_definition_is_explained(api, old, new, error):

@@ -133,8 +133,8 @@ def _with_its_query(settings: Settings, name: str, values: dict[str, Any]) -> di
         return values
     saved = settings.analyses.get(name)
     # An error quotes the query, so this must not be a way to read any file of the machine.
-    if not isinstance(file, str) or "\0" in file or not (file.endswith(".sql") or (saved and saved.sql_file == file)):
-        raise InputError("sql_file: a preview reads only files whose names end in .sql")
+    if saved is None or saved.sql_file != file:
+        raise InputError("sql_file: a preview reads only the file that this analysis is saved with")
     return values | {"sql": read_text(settings.folder / file), "sql_file": None}
 
 
