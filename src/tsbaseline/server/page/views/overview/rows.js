@@ -44,7 +44,7 @@ function finish(row) {
   if (row.finished_at) return [h("b", short(row.finished_at)), note(row.type === "cutoff" ? "arrived" : "finished")];
   if (row.type === "cutoff") return row.expected == null ? "–" : [h("b", `${row.arrived} of ${row.expected}`), note("arrived")];
   if (!row.estimated_finish) return ["–", row.status === "unknown" && note("no history yet")];
-  if (isOverdue(row)) return [h("b", "any moment"), note(`was ${short(row.estimated_finish)}`)];
+  if (isOverdue(row)) return [h("b", "shortly"), note(`was ${short(row.estimated_finish)}`)];
   const hasRange = row.finish_p90 && clock(row.finish_p90) !== clock(row.estimated_finish);
   return [h("b", short(row.estimated_finish)), hasRange && note(`90% by ${clock(row.finish_p90, row.estimated_finish)}`)];
 }
