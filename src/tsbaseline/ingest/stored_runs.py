@@ -11,8 +11,8 @@ from tsbaseline.ingest.frames import without
 from tsbaseline.ingest.merging import KEY, POSITION, ROUND, merge
 from tsbaseline.ingest.rows import filled
 from tsbaseline.ingest.times import span_of
-from tsbaseline.store import Range, Store
-from tsbaseline.store.protocol import LAST_SEQ, SEQ
+from tsbaseline.store import Store
+from tsbaseline.store.protocol import SEQ
 from tsbaseline.store.sqltext import identifier, literal, same
 from tsbaseline.store.tables import BASELINES_MARK, TASK_RUNS
 
@@ -48,16 +48,7 @@ def write_versions(store: Store, versions: pl.DataFrame, stored: pl.DataFrame) -
             elif stored.is_empty():
                 store.add(table.name, f"FROM {name}", complete=True)
             else:
-                _swap(store, name, stored.join(written, KEY, "semi", nulls_equal=True), span)
-
-
-def _swap(store: Store, new: str, old: pl.DataFrame, span: Range) -> None:
-    """What each row replaces is known here, and having `Store.write` find that out would double the cost."""
-    seq = store.last_seq(TASK_RUNS.name) + 1
-    with store.atomic(), store.lent(old) as retired:
-        table = store.tables[TASK_RUNS.name]
-        store.backend.apply(table, seq, add=new, retire=retired if old.height else None, ranges=[span])
-        store.set_marks({LAST_SEQ + table.name: seq})
+                store.swap(table.name, name, stored.join(written, KEY, "semi", nulls_equal=True), span)
 
 
 def _with_schema(frame: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:

@@ -1,18 +1,18 @@
-"""Tables, repeatable writes, sequence numbers and progress marks, the same on every backend."""
+"""Tables, repeatable writes and sequence numbers, the same on every backend."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from itertools import count
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from duckdb import DuckDBPyConnection, Error
 
 from tsbaseline.errors import StoreError
 from tsbaseline.schedule.instants import Instant
 from tsbaseline.store.attaching import Attaching
-from tsbaseline.store.duckdb_backend import DuckDBBackend
+from tsbaseline.store.marking import Marking
 from tsbaseline.store.migrations import bring_up_to_date
 from tsbaseline.store.protocol import (
     DEFINITION,
@@ -25,6 +25,7 @@ from tsbaseline.store.protocol import (
     Range,
     Table,
 )
+from tsbaseline.store.scratching import Scratch, Scratching
 from tsbaseline.store.sqltext import identifier, identifiers, same
 from tsbaseline.store.tables import BUILT_IN, VIEWS
 
@@ -35,28 +36,7 @@ if TYPE_CHECKING:
     from tsbaseline.store.tdengine.session import Session
 
 
-class _Scratch(NamedTuple):
-    name: str
-    rows: int
-
-
-class _Loan:
-    """DuckDB holds what it was lent until the transaction ends. Lent through this, the rows can be taken back."""
-
-    def __init__(self, frame: "pl.DataFrame") -> None:
-        import polars as pl
-
-        # DuckDB cannot read a column that has no type.
-        self.frame = frame.cast({pl.Null: pl.String}) if pl.Null in frame.dtypes else frame
-
-    def __arrow_c_schema__(self) -> object:
-        return self.frame.schema.__arrow_c_schema__()
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self.frame.__arrow_c_stream__()
-
-
-class Store(Attaching):
+class Store(Attaching, Marking, Scratching):
     """Queries passed in, and relations handed out, are SQL text for `db`, a DuckDB connection."""
 
     def __init__(self, backend: Backend, server: "Session | None" = None) -> None:
@@ -87,9 +67,7 @@ class Store(Attaching):
                 move_aside(self, table)
 
     def _load(self) -> None:
-        self._marks = self.backend.read_marks()
-        # The stored values of the marks that have been deferred.
-        self._behind: dict[str, Any] = {}
+        self._load_marks()
         self.memo.clear()
         self.tables: dict[str, Table] = {
             value["name"]: Table.from_json(value) for name, value in self._marks.items() if name.startswith(DEFINITION)
@@ -104,53 +82,6 @@ class Store(Attaching):
     def _own(self, name: str) -> Table:
         self.refuse_external(name)
         return self.tables[name]
-
-    def mark(self, name: str) -> Any:
-        return self._marks.get(name)
-
-    def marks(self, prefix: str) -> dict[str, Any]:
-        return {name.removeprefix(prefix): value for name, value in self._marks.items() if name.startswith(prefix)}
-
-    def set_marks(self, marks: Mapping[str, Any]) -> None:
-        """Values are JSON; None removes a mark."""
-        changed = {name: value for name, value in marks.items() if self.mark(name) != value or name in self._behind}
-        if changed:
-            with self.atomic():
-                self.backend.write_marks(self._deferred | changed)
-                self._behind.clear()
-        self._remember(changed)
-
-    def defer_marks(self, marks: Mapping[str, Any]) -> None:
-        """Set marks at no cost. They are stored with the next write or on closing; a crash before that loses them."""
-        for name, value in marks.items():
-            if self._behind.setdefault(name, self.mark(name)) == value:
-                del self._behind[name]
-        self._remember(marks)
-
-    @property
-    def _deferred(self) -> dict[str, Any]:
-        return {name: self.mark(name) for name in self._behind}
-
-    def _remember(self, marks: Mapping[str, Any]) -> None:
-        for name, value in marks.items():
-            if value is None:
-                self._marks.pop(name, None)
-            else:
-                self._marks[name] = value
-
-    def store_deferred_marks(self) -> None:
-        if self._behind:
-            # Entering drops them if another process has written since.
-            with self.atomic():
-                self.set_marks(self._deferred)
-
-    def last_seq(self, name: str) -> int:
-        """The number of the last write that changed the table; 0 if none has. It never goes back."""
-        return int(self._marks.get(LAST_SEQ + name, 0))
-
-    def dropped_seq(self, name: str) -> int:
-        """The number of the write that last dropped the table, removed rows and all; 0 if none has."""
-        return int(self._marks.get(DROPPED_SEQ + name, 0))
 
     def define(self, table: Table) -> Table:
         """Create a table, or add columns to it and change their types. Columns that it has stay."""
@@ -248,6 +179,14 @@ class Store(Attaching):
                 table, f"({query})" if complete and not self.server else self._typed(table, query), None, ()
             )
 
+    def swap(self, name: str, new: str, old: "pl.DataFrame", *ranges: Range) -> None:
+        """Store the relation `new` in the place of `old`: whole stored rows within `ranges`, with their `_seq`.
+
+        For a caller that has already fetched them. Having `write` find them again would double the cost.
+        """
+        with self.atomic(), self.lent(old) as retired:
+            self._apply(self._own(name), new, Scratch(retired, old.height), ranges)
+
     def _typed(self, table: Table, query: str) -> str:
         relation = self.db.sql(query)
         given = dict(zip(relation.columns, map(str, relation.types), strict=True))
@@ -266,7 +205,7 @@ class Store(Attaching):
         """The last write with which this open store removed rows outright."""
         return self.memo.get(("removal", name))
 
-    def _upsert(self, table: Table, new: _Scratch, ranges: list[Range], replacing: str | None) -> int:
+    def _upsert(self, table: Table, new: Scratch, ranges: list[Range], replacing: str | None) -> int:
         matches = same(table.identity, "stored", "new")
         if replacing is None:
             if not new.rows:
@@ -290,7 +229,7 @@ class Store(Attaching):
             with self._counted(f"FROM {old.name} old ANTI JOIN {new.name} new ON {equal}") as retired:
                 return self._apply(table, f"(FROM {new.name} new ANTI JOIN {old.name} old ON {equal})", retired, ranges)
 
-    def _apply(self, table: Table, add: str | None, retire: _Scratch | None, ranges: Sequence[Range]) -> int:
+    def _apply(self, table: Table, add: str | None, retire: Scratch | None, ranges: Sequence[Range]) -> int:
         seq = self.last_seq(table.name) + 1
         old, retired = retire if retire and retire.rows else (None, 0)
         added = self.backend.apply(table, seq, add=add, retire=old, ranges=ranges)
@@ -322,60 +261,6 @@ class Store(Attaching):
             raise
         finally:
             self._in_atomic = False
-
-    @contextmanager
-    def scratch(self, query: str) -> Iterator[str]:
-        """The name of a temporary table that holds the rows of `query`."""
-        with self._counted(query) as kept:
-            yield kept.name
-
-    def _begin(self) -> None:
-        """What is made inside `atomic` must be part of its transaction, for a rollback to tidy it away."""
-        if isinstance(self.backend, DuckDBBackend):
-            self.backend.begin()
-
-    @contextmanager
-    def _counted(self, query: str) -> Iterator[_Scratch]:
-        name = f"_scratch_{next(self._scratch_names)}"
-        self._begin()
-        rows = self.value(f"CREATE TEMP TABLE {name} AS {query}")
-        try:
-            yield _Scratch(name, rows)
-        except BaseException:
-            # A failed transaction takes no more statements, and its rollback drops the table.
-            if not self._in_atomic:
-                self.db.execute(f"DROP TABLE IF EXISTS {name}")
-            raise
-        self.db.execute(f"DROP TABLE {name}")
-
-    @contextmanager
-    def lent(self, frame: "pl.DataFrame") -> Iterator[str]:
-        """The name under which SQL can read a frame."""
-        name, loan = f"_frame_{next(self._scratch_names)}", _Loan(frame)
-        self._begin()
-        self.db.register(name, loan)
-        try:
-            yield name
-        except BaseException:
-            if not self._in_atomic:
-                self.db.unregister(name)
-            raise
-        self.db.unregister(name)
-        loan.frame = loan.frame.clear()
-
-    def row(self, query: str) -> tuple[Any, ...]:
-        """The first row of a query, or an empty tuple."""
-        rows = self.db.execute(query).fetchall()
-        return rows[0] if rows else ()
-
-    def frame(self, query: str) -> "pl.DataFrame":
-        import polars as pl
-
-        # Quicker by a third than `.pl()` for a few rows.
-        return pl.DataFrame(self.db.sql(query).to_arrow_table())
-
-    def value(self, query: str) -> Any:
-        return next(iter(self.row(query)), None)
 
     @contextmanager
     def exclusively(self, claim: str, wait_s: float) -> Iterator[None]:
