@@ -9,7 +9,7 @@ import pytest
 
 from tsbaseline import ConfigError, InputError, Project, StoreError
 from tsbaseline.schedule.instants import to_instant
-from tsbaseline.store import copying
+from tsbaseline.store import copying, open_store
 
 MEMORY = "duckdb:///:memory:"
 BASELINES = {name: {"tasks": [name], "commit": "09:00", "notify": ["oncall"]} for name in ("a", "b")}
@@ -336,3 +336,9 @@ def test_a_retention_must_outlast_a_reports_period_and_a_weekend(config, user):
     project = Project({"store": {"url": "duckdb:///:memory:"}, "tables": {"events": {"retention": "4d"}}} | config)
     [problem] = project.check(at="2026-03-10").problems
     assert user in problem
+
+
+def test_a_folder_that_duckdb_cannot_use_is_refused_before_anything_is_made(tmp_path):
+    with pytest.raises(StoreError, match="whose path has a '\\?'; use another folder"):
+        open_store("duckdb:///data/store.duckdb", folder=tmp_path / "why?")
+    assert list(tmp_path.iterdir()) == []

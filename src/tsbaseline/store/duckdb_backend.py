@@ -38,6 +38,9 @@ class DuckDBBackend:
         if read_only and path and not path.exists():
             # Reading must not leave a file behind: an absent store reads as an empty one.
             path, read_only = None, False
+        if path and "?" in str(folder := path.resolve().parent):
+            # It would look for its log of the latest writes in another folder.
+            raise StoreError(f"DuckDB cannot keep a store in {folder}, whose path has a '?'; use another folder")
         try:
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
