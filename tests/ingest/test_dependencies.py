@@ -28,10 +28,11 @@ def test_other_offsets_are_bad_rows(edges, offset):
 def test_a_list_replaces_that_of_its_task_and_time(edges, store, stored):
     edges("a,b", "a,c", "d,b", "e,b", "a,x,,2026-03-01")
     result = edges("a,b", "d,b", "e,")
+    # TDengine deletes by time alone, and so writes the other undated rows again.
     assert stored("task, upstream, _seq", "dependencies") == [
         ("a", "b", 2),
         ("a", "x", 1),
-        ("d", "b", 1),
+        ("d", "b", 2 if store.server else 1),
         ("e", None, 2),
     ]
     assert result.notes == ["The new lists dropped 2 stored edges, such as 'a' on 'c'."]
@@ -97,3 +98,21 @@ def test_cycles_agree_with_a_check_of_every_day(edges, store):
         else:
             assert edges(*lines).changed == len(lines)
     assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize("line", ["(2 rows)", "a", '"Exported, at last"'])
+def test_a_lone_cell_is_no_task_and_empties_no_list(edges, stored, line):
+    edges("a,b")
+    with pytest.raises(InputError, match=r"row 3.* stands alone"):
+        edges("c,b", line)
+    assert stored("task, upstream", "dependencies") == [("a", "b")]
+
+
+def test_a_new_task_without_any_edge_is_pointed_out(edges):
+    assert edges("a,b", "b,", "Total,,,").notes == ["No edge leads to or from 1 new task, such as 'Total'."]
+
+
+def test_one_object_with_a_list_is_a_row(load, edges, stored):
+    edges("a,b")
+    load(b'{"task": "a", "upstream": []}', name="one.json", into="dependencies")
+    assert stored("task, upstream", "dependencies") == [("a", None)]

@@ -32,6 +32,7 @@ def column(values, name="v", separator=";"):
         "14/03/26 14:05",
         "3/14/2026 2:05 PM",
         "14-Mar-2026 14:05",
+        "14/Mar/2026:13:05:00 +0000",
         "March 14th, 2026 at 2:05 p.m.",
         "Sat, 14 Mar 2026 13:05:00 GMT",
         "Sat Mar 14 14:05:00 CET 2026",
@@ -48,7 +49,12 @@ def test_time_spellings(load, stored, spelling):
 
 @pytest.mark.parametrize(
     "spelling",
-    ["2026-02-30", "2026-03-14 25:00", "14:05", "26-03-14", "12", "2026-03-14 14:05 IST", "0001-01-01", "13/13/2026"],
+    [
+        *("2026-02-30", "2026-03-14 25:00", "14:05", "26-03-14", "12", "2026-03-14 14:05 IST", "0001-01-01"),
+        "13/13/2026",
+        # The hour must not stand in for a missing year or day.
+        *("Mar 14 01:00:00", "14 Mar 01:00", "03/14 01:00:00", "2026-03 14:05"),
+    ],
 )
 def test_unreadable_times_name_their_place(load, spelling):
     with pytest.raises(InputError, match=f"input.csv, row 3, column 'Time': '{spelling}' is "):
@@ -160,3 +166,22 @@ def test_typed_sources_keep_their_values(load, stored):
     assert stored("id, small, big, price, exact, tags", "t") == [
         ("12", 0.1, str(2**64 - 1), 1.25, "1.2345678901234567891", '{"a": [1]}')
     ]
+
+
+def test_times_in_words_make_a_column_of_times(load, stored):
+    times = ["14 Mar 2026 01:00:00", "March 14th, 2026 1:00 AM", "Sat Mar 14 01:00:00 UTC 2026", "3/14/26 1:00"]
+    texts = ["March 14", "1.2.26", "Mar 14 01:00:00"]
+    load("ts;a;b;c;d;x;y;z\n" + ";".join(["2026-03-01", *times, *texts]) + "\n", into="t")
+    assert stored("a, b, c, d, x, y, z", "t") == [(*["2026-03-14 01:00:00"] * 4, *texts)]
+
+
+def test_numbers_with_units_stay_text_with_a_note(load, stored):
+    values = {"a": "12 ms", "b": "$1,200.50", "c": "40%", "d": "'7'", "e": "3.5 €", "host": "web1", "id": "12ab"}
+    result = load(f"ts;{';'.join(values)}\n2026-03-01;{';'.join(values.values())}\n", into="t")
+    assert stored(", ".join(values), "t") == [tuple(values.values())]
+    assert [note.split("'")[1] for note in result.notes if "has no unit" in note] == list("abcde")
+
+
+def test_a_count_may_be_written_as_a_float(load, stored):
+    load("task,ds,attempt\na,2026-03-01,2.0\nb,2026-03-01,3.000E+00\n")
+    assert stored("attempt") == [2, 3]

@@ -29,7 +29,17 @@ POLARS_TYPES: dict[str, pl.DataType] = {
     TIME: INSTANT,
 }
 _NUMBER = r"^[+\-\x{2212}(]?[\d.,][\d.,\x{ff0e}'\x{2019}\seE+-]*\)?$"
-_MOMENT = r"(?i)^(?:[0-9]{4}[-/][0-9]{1,2}[-/][0-9]|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}(?:$|[ t,]))"
+# 12 ms, $5, 40% or '7'. A letter straight after the digits is more often part of an id.
+_DRESSED_NUMBER = r"""(?x)^ [-+(]? (?: ["'\x{2018}\x{201c}] | =" | [A-Z]{0,2}\p{Sc}\s? | [A-Z]{3}\s )?
+    [-+]? [0-9] (?:[0-9.,\s]*[0-9])?
+    (?: ["'\x{2019}\x{201d}] | \s?[%\p{Sc}] | \s[\pL\x{b0}/]{1,8} | m?s | [kKMGT]i?B )? \)? $"""
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MOMENT = rf"""(?ix)^ (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?
+    (?: [0-9]{{4}} [-/] (?:[0-9]{{1,2}}|{_MONTH}) [-/] [0-9]
+      | [0-9]{{1,2}} [-/.] [0-9]{{1,2}} [-/.] (?: [0-9]{{4}} (?:$|[\st,]) | [0-9]{{2}},?\s+[0-9]{{1,2}}: )
+      | [0-9]{{1,2}} (?:st|nd|rd|th)? [-/.\s]+ {_MONTH} [-/.,\s]+ [0-9]{{2}}
+      | {_MONTH} [-/.\s]+ [0-9]{{1,2}} (?:st|nd|rd|th)? [-/,\s]+ [0-9]{{2}}
+      | [0-9]{{8}} t [0-9]{{6}} z? $ )"""
 # Columns that have held no value yet. They are text until one comes.
 UNTYPED_MARK = "ingest:untyped:"
 
@@ -105,6 +115,8 @@ class ColumnTypes:
                     place = f"{rows.source}, row {rows.numbers[first]}"
                     self._why_text.setdefault(column, f"{place} holds {shown(text[first])}")
                 values = text
+            if values.dtype == pl.String and not stored:
+                self._explain_text(rows, column, text)
         if not values.count():
             # "NA" may yet turn out to be a country; "NaN" is only ever a missing number.
             if not (rows.text(column).str.to_lowercase() == "nan").all():
@@ -122,6 +134,18 @@ class ColumnTypes:
                 f"would round them; to store the whole column as text, pass --text {shown(column)}"
             )
         return values
+
+    def _explain_text(self, rows: Rows, column: str, text: pl.Series) -> None:
+        """Taking off a unit could mix seconds with minutes, so such a column stays text, but not without a word."""
+        head = text.head(1000)
+        dressed = head.str.contains(_DRESSED_NUMBER) & ~head.str.contains(_NUMBER)
+        if dressed.sum() * 2 > (~means_missing(head)).sum():
+            first = dressed.arg_true()[0]
+            self._why_text.setdefault(
+                column,
+                f"{rows.source}, row {rows.numbers[first]} holds {shown(head[first])}; "
+                "a number has no unit, currency sign or quotes",
+            )
 
     def _holds_huge(self, column: str) -> bool:
         stored, limit = self._store.scan(self._table, columns=[column]), EXACT_IN_A_DOUBLE

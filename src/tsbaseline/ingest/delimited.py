@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -26,10 +27,21 @@ def read_line(source: str, text: TextIO) -> str:
 
 
 class Delimited:
-    def __init__(self, source: str, text: TextIO, separator: str | None, likeness: Likeness, note: Note) -> None:
+    """With `lone_cell_fault`, a line that has one cell and no separator is a bad row for that reason."""
+
+    def __init__(
+        self,
+        source: str,
+        text: TextIO,
+        separator: str | None,
+        likeness: Likeness,
+        note: Note,
+        lone_cell_fault: str | None = None,
+    ) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
         self._source = source
         self._text = text
+        self._lone_cell_fault = lone_cell_fault
         self._lines = iter(lambda: read_line(source, text), "")
         head = list(islice(self._lines, HEADER_ROWS))
         candidates = [
@@ -69,6 +81,9 @@ class Delimited:
         """The fast way, for a piece that ends with a row and has no stray quote or extra cell."""
         if not self._names or ('"' in piece and (piece.count('"') % 2 or f'{self.separator} "' in piece)):
             return None
+        # Polars gives an absent cell and an empty one alike.
+        if self._lone_cell_fault and re.search(rf'(?m)^(?:[^\n{re.escape(self.separator)}]+|"[^"]*")$', piece):
+            return None
         # The made-up header keeps polars from judging the width by a short or empty first row.
         header = self.separator.join(f'"{position}"' for position in range(len(self._names)))
         with suppress(pl.exceptions.PolarsError):
@@ -90,6 +105,8 @@ class Delimited:
                 cells = next(records)
                 extra = self.separator.join(cells[width:]) if any(map(str.strip, cells[width:])) else None
                 fault = extra and f"has {len(cells)} cells but the header has {width}; left over: {shown(extra)}"
+                if self._lone_cell_fault and len(cells) == 1 < width and cells[0].strip():
+                    fault = f"{shown(cells[0])} {self._lone_cell_fault}"
                 rows.append([*cells[:width], *[None] * (width - len(cells)), fault])
         except csv.Error as error:
             raise InputError(

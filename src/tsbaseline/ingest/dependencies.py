@@ -24,6 +24,7 @@ _HEADERS = {
 }
 _COLUMNS = list(DEPENDENCIES.columns)
 _LIST = ["task", "ts"]
+_LONE_CELL = "stands alone on its line; remove it, or add an empty cell if it is a task without upstreams"
 
 
 def load_dependencies(job: Job) -> int:
@@ -40,11 +41,15 @@ def load_dependencies(job: Job) -> int:
         new = pl.concat([new, stored.join(new.join(bad, "task", "semi"), _LIST, "semi", nulls_equal=True)])
     added, dropped = _replace(job.store, new, stored, job.rejects.close)
     _note_dropped(dropped, job.note)
+    _note_unconnected(added, pl.concat([new, stored]), stored, job.note)
     return max(added.height, dropped.height)
 
 
 def read_dependencies(job: Job) -> list[tuple[Rows, pl.DataFrame]]:
     layout = Layout(_HEADERS, [("task",), ("upstream",)], job.options.mapping, stored=["dag_id"])
+    for source in job.sources:
+        # A footer would become a task, and a line that was cut short would empty its task's list.
+        source.lone_cell_fault = _LONE_CELL
     return job.read_all(layout, partial(_normalised, job))
 
 
@@ -96,6 +101,16 @@ def _note_dropped(dropped: pl.DataFrame, note: Note) -> None:
             f"The new lists dropped {counted(len(lost), 'stored edge')}, "
             f"such as {shown(lost[0][0])} on {shown(lost[0][1])}."
         )
+
+
+def _note_unconnected(added: pl.DataFrame, edges: pl.DataFrame, stored: pl.DataFrame, note: Note) -> None:
+    """A spreadsheet's footer looks just like a task without upstreams."""
+    alone = _without(added.filter(pl.col("upstream").is_null()), stored, ["task"])
+    if alone.height:
+        edges = edges.drop_nulls("upstream")
+        alone = _without(alone, pl.concat([edges.select("task"), edges.select(task="upstream")]), ["task"])
+    if names := alone["task"].unique().sort().to_list():
+        note(f"No edge leads to or from {counted(len(names), 'new task')}, such as {shown(names[0])}.")
 
 
 def _without(rows: pl.DataFrame, others: pl.DataFrame, on: list[str]) -> pl.DataFrame:

@@ -89,7 +89,7 @@ def read_counts(rows: Rows, column: str) -> pl.Series:
     text = rows.text(column)
     counts = text.cast(pl.Int64, strict=False)
     if counts.null_count() > text.null_count():
-        counts = text.str.replace(r"[.,]0{1,2}$", "").cast(pl.Int64, strict=False)
+        counts = text.str.replace(r"(?i)[.,]0{1,2}$|(?:[.,]0+)?e[+-]?0+$", "").cast(pl.Int64, strict=False)
         rows.refuse(counts.is_null() & ~means_missing(text), column, "is not a whole number")
     rows.refuse(counts < 0, column, "is below zero")
     return counts

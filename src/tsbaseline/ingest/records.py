@@ -28,10 +28,10 @@ class _Unreadable(str):
     """Stands for a line that is not JSON, and says why."""
 
 
-def read_json(source: str, text: TextIO, likeness: Likeness | None = None) -> Iterator[pl.DataFrame]:
+def read_json(source: str, text: TextIO, likeness: Likeness) -> Iterator[pl.DataFrame]:
     """An array of objects, an object that wraps one such array, or a single object.
 
-    With `likeness`, an object that is more like a row than the objects within it is a row.
+    An object that is more like a row than the objects within it is a row.
     """
     try:
         document = json.load(text)
@@ -43,7 +43,7 @@ def read_json(source: str, text: TextIO, likeness: Likeness | None = None) -> It
         return
     if isinstance(document, dict):
         inner = _wrapped(document)
-        is_row = inner is None or (likeness and likeness(list(document))[0] > likeness([*(inner or [{}])[0]])[0])
+        is_row = inner is None or likeness(list(document))[0] > likeness([*(inner or [{}])[0]])[0]
         document = [document] if is_row else inner
     if not isinstance(document, list):
         raise InputError(f"{source} holds {shown(document)}, not an array of objects")

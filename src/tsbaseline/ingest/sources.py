@@ -38,6 +38,8 @@ class Source:
     in_memory: pl.DataFrame | None = None
     # Only ever text: a packed format could unpack to any size.
     body: bytes | None = None
+    # Why a line of one cell is a bad row, in a table that would otherwise take it.
+    lone_cell_fault: str | None = None
     # Known once reading has begun.
     format: str | None = None
     separator: str | None = None
@@ -102,9 +104,9 @@ class Source:
             # Either ending is in use for either form.
             one_document = start.startswith("[") or (start and self.format == "json")
             if one_document:
-                return read_json(self.name, text, None if self.body is None else likeness)
+                return read_json(self.name, text, likeness)
             return read_json_lines(self.name, text)
-        table = Delimited(self.name, text, self.options.separator, likeness, note)
+        table = Delimited(self.name, text, self.options.separator, likeness, note, self.lone_cell_fault)
         if self.body is not None and table.lacks_header:
             raise InputError(f"{self.name} is neither JSON nor CSV with a header that names the table's columns")
         self.separator = table.separator

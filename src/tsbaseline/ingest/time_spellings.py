@@ -12,9 +12,10 @@ _ZONE_HOURS = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 
 _ZONE_HOURS |= {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 
 _PARTS = r"""(?x)^
-    (?: (?P<a>[0-9]{1,4}|[a-z]{3,9}) (?P<mark>[-/.,\ ]+) (?P<b>[0-9]{1,2}|[a-z]{3,9}) [-/.,\ ]+ (?P<c>[0-9]{1,4})
+    (?: (?P<a>[0-9]{1,4}|[a-z]{3,9}) (?P<mark>[-/.,\ ]+) (?P<b>[0-9]{1,2}|[a-z]{3,9})
+        (?P<gap>[-/.,\ ]+) (?P<c>[0-9]{1,4})
       | (?P<packed>[0-9]{8}) )
-    (?: (?:t|_|:|,?\ (?:at\ )?) (?P<hour>[0-9]{1,2})
+    (?: (?P<before_clock>t|_|:|,?\ (?:at\ )?) (?P<hour>[0-9]{1,2})
         (?: [:.]?(?P<minute>[0-9]{2}) (?: [:.]?(?P<second>[0-9]{2}) (?:[.,](?P<fraction>[0-9]+))? )? )?
         \ ?(?:(?P<half>[ap])\.?m\.?)?
         \ ?(?P<zone>[a-z]{1,4})?
@@ -62,6 +63,9 @@ def _with_date(parts: pl.DataFrame, date_order: Habit) -> pl.DataFrame:
     in_figures = ~year_first & a.is_not_null() & b.is_not_null()
     # 24-01-02 could start with its year.
     has_year = (digits == 4) | ((digits == 2) & ~(in_figures & (pl.col("mark") == "-")))
+    # In "Mar 14 01:00:00" the 01 is the hour, not the year or the day.
+    is_hour = (digits < 4) & pl.col("before_clock").eq_missing(":") & pl.col("gap").str.contains(" ", literal=True)
+    has_year &= ~is_hour
     open_order = in_figures & has_year
     only_dmy, only_mdy = open_order & a.is_between(13, 31) & (b <= 12), open_order & b.is_between(13, 31) & (a <= 12)
     either = open_order & a.is_between(1, 12) & b.is_between(1, 12) & (a != b)
@@ -76,7 +80,7 @@ def _with_date(parts: pl.DataFrame, date_order: Habit) -> pl.DataFrame:
     ymd = (
         pl.when(packed.is_not_null())
         .then(packed)
-        .when(year_first & (digits <= 2))
+        .when(year_first & (digits <= 2) & ~is_hour)
         .then(a * 10000 + named_b * 100 + c)
         .when(has_year & month_first)
         .then(full_year * 10000 + named_a * 100 + b)
