@@ -129,3 +129,16 @@ def test_every_public_file_loads(project, public_data):
     assert project.ingest(files).changed == 0
     with pytest.raises(InputError, match="LICENSE"):
         project.ingest(public_data / "openlineage" / "LICENSE")
+
+
+def test_a_comment_is_a_bad_line_like_any_other(project, tmp_path):
+    file = tmp_path / "events.jsonl"
+    file.write_text("# Monday's events\n" + LINES)
+    with pytest.raises(InputError, match=r"events\.jsonl, line 1: not JSON"):
+        project.ingest(file)
+    assert project.ingest(file, skip_bad=True).changed == 1
+
+
+def test_a_long_list_of_events_may_stand_on_one_line(project, tmp_path):
+    (tmp_path / "events.json").write_text(json.dumps({"events": RUN, "about": "x" * (2 << 20)}))
+    assert project.ingest(tmp_path / "events.json").changed == 1

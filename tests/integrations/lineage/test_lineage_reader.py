@@ -261,3 +261,14 @@ def test_any_value_anywhere_is_read_or_refused():
             refused += 1
     assert 0 < refused < 750
     assert "d.pick" in heard.tasks
+
+
+def test_only_waiting_for_an_end_is_an_edge():
+    rules = {"a": None, "b": "FINISH_TO_START", "c": "START_TO_START"}
+    above = [{"job": {"namespace": "site", "name": job}, "sequence_trigger_rule": rule} for job, rule in rules.items()]
+    assert Heard(event("START", "j", "01:00", jobDependencies={"upstream": above})).edges == {"a > j", "b > j"}
+
+
+def test_a_time_may_be_in_lower_case():
+    sent = event("START", "j", "01:00")
+    assert read_event(sent | {"eventTime": "2026-03-10t01:00:00z"}) == read_event(sent)

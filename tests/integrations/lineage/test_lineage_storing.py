@@ -102,3 +102,12 @@ def test_runs_from_another_source_are_not_guessed_over_and_a_clash_is_left_out_a
         ("d.c", "success", "manual"),
     ]
     assert ["'d.b'" in note and "before the start" in note for note in stored.notes] == [True]
+
+
+def test_a_later_start_leaves_the_first_that_another_source_stored(site):
+    dag = Dag("d", ["wait"])
+    site.run("d.wait", "01:00", slot="00:00", run_id=f"scheduled__{time('00:00')}", attempt=1)
+    site.load()
+    site.send(dag.task("START", "wait", "02:00"))
+    site.send(dag.task("COMPLETE", "wait", "03:00"))
+    assert site.rows("task_runs", "status started_at ended_at") == [("success", "01:00", "03:00")]

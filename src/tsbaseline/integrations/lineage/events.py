@@ -171,7 +171,9 @@ def _about_job(event: Mapping[str, Any], facets: Mapping[str, Any], time: Instan
         said["wiring"] = hour, json.dumps({key: value for key, value in wiring.items() if value})
     for direction in ("upstream", "downstream"):
         for dependency in parts(part(facets, "jobDependencies").get(direction)):
-            if other := _names(part(dependency, "job")):
+            # An edge means waiting for the other's end.
+            waits = not _word(dependency.get("sequence_trigger_rule")).startswith("START_TO_")
+            if waits and (other := _names(part(dependency, "job"))):
                 said[direction + SEPARATOR + other] = hour, ""
     for direction, key in (("reads", "inputs"), ("writes", "outputs")):
         for dataset in parts(event.get(key)):

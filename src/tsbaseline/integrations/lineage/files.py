@@ -16,7 +16,7 @@ import polars as pl
 from tsbaseline.config.settings import Settings
 from tsbaseline.errors import InputError
 from tsbaseline.ingest import IngestResult, ingest
-from tsbaseline.ingest.delimited import read_line
+from tsbaseline.ingest.delimited import MAX_LINE, read_line
 from tsbaseline.ingest.frames import counted
 from tsbaseline.ingest.options import options_for
 from tsbaseline.ingest.rejects import NAMED, refusal, write_beside
@@ -27,6 +27,8 @@ from tsbaseline.store import Store
 from tsbaseline.store.tables import TASK_RUNS
 
 _PEEKED = 1 << 20
+# JSON has none, but a file that starts with one still holds events, and the error should name that line.
+_COMMENTS = ("#", "//", "```")
 _EVENT_TIME, _SUBJECT = re.compile(r'"eventTime"\s*:'), re.compile(r'"(job|run|dataset)"\s*:\s*{')
 _ADVICE = "Nothing was loaded. Mend the input, or pass --skip-bad to load the other events."
 _UNREADABLE = (OSError, EOFError, UnicodeError, zlib.error)
@@ -70,7 +72,7 @@ def _holds_events(source: Source) -> bool:
         return "eventTime" in rows.columns and any(rows[name].str.starts_with("{").any() for name in holders)
     try:
         with _opened(source) as text:
-            if not text.read(256).lstrip().startswith(("{", "[")):
+            if not text.read(256).lstrip().startswith(("{", "[", *_COMMENTS)):
                 return False
             text.seek(0)
             start = text.read(_PEEKED)
@@ -94,9 +96,11 @@ def _documents(source: Source, progress: Progress) -> Iterator[tuple[str, Any]]:
     with _opened(source) as text:
         first = ""
         while not first.strip():
-            first = text.readline(_PEEKED)
+            first = text.readline(MAX_LINE)
         text.seek(0)
-        if first.lstrip().startswith("{") and (len(first) == _PEEKED or _is_one_of_lines(first, text)):
+        if first.lstrip().startswith(_COMMENTS) or (
+            first.lstrip().startswith("{") and (len(first) == MAX_LINE or _is_one_of_lines(first, text))
+        ):
             for number, line in enumerate(iter(lambda: read_line(source.name, text), ""), 1):
                 if line.strip():
                     yield f"line {number}", line

@@ -1,6 +1,7 @@
 """Changes of rows into `task_runs`, where other sources may have told of the same runs."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import polars as pl
 
@@ -21,6 +22,12 @@ _COLUMNS = Row._fields[: Row._fields.index("is_date")]
 _SCHEMA = {name: pl.Int64 if name in (*_TIMES, "attempt", "max_attempts") else pl.String for name in _COLUMNS}
 
 
+class _Known(NamedTuple):
+    status: str
+    started_at: Instant | None
+    ended_at: Instant | None
+
+
 def store_rows(
     store: Store, settings: Settings, changes: Sequence[tuple[Row | None, Row | None]], now: Instant, live: bool | None
 ) -> tuple[int, list[str]]:
@@ -37,11 +44,16 @@ def store_rows(
         _load_rows(loader, voids, live, notes)
         _withdraw(store, voids)
     reruns = [new for old, new in changes if new and not old and new.follows_clear and new.status == "running"]
-    stored = _stored(store, [*reruns, *(row for row in rows if row.is_inferred or row.started_at is None)])
-    started = {key for key, has_start in stored.items() if has_start}
+    stored = _stored(store, rows)
+    rows = [_with_first_start(new, old, stored.get(new.key)) for old, new in changes if new]
+    started = {key for key, known in stored.items() if known.started_at is not None}
     measured = {key[:3] for key in started}
     # A guess never replaces what was measured. One of ours that stood there has just been withdrawn.
-    rows = [row for row in rows if not row.is_inferred or row[:3] not in measured or _is_next_try(row, stored)]
+    rows = [
+        row
+        for row in rows
+        if not row.is_inferred or row[:3] not in measured or (row.attempt > 1 and row.key not in started)
+    ]
     # Without a start it would teach the forecast a runtime of zero.
     rows = [
         row._replace(kind="manual")
@@ -74,8 +86,13 @@ def _merges_into(old: Row, new: Row | None) -> bool:
     return not any(after is None and before is not None for before, after in zip(old, new, strict=True))
 
 
-def _is_next_try(row: Row, stored: dict[tuple[object, ...], bool]) -> bool:
-    return row.attempt > 1 and not stored.get(row.key)
+def _with_first_start(row: Row, old: Row | None, known: _Known | None) -> Row:
+    """A rescheduled task sends START each time. If the first was lost, another source may have stored its time."""
+    if known is None or known.started_at is None or row.started_at is None or known.status == "cleared":
+        return row
+    is_ours = old is not None and old.started_at == known.started_at
+    was_over = known.ended_at is not None and known.ended_at < row.started_at
+    return row if is_ours or was_over else row._replace(started_at=min(row.started_at, known.started_at))
 
 
 def _frame(rows: Sequence[Row]) -> pl.DataFrame:
@@ -96,19 +113,20 @@ def _withdraw(store: Store, rows: Sequence[Row]) -> int:
         return store.remove(TASK_RUNS.name, span_of(frame, TASK_RUNS.time), where=where)
 
 
-def _stored(store: Store, rows: Sequence[Row]) -> dict[tuple[object, ...], bool]:
-    """The keys of all stored tries and shards of these rows' runs, and whether each has a start."""
+def _stored(store: Store, rows: Sequence[Row]) -> dict[tuple[object, ...], _Known]:
+    """All stored tries and shards of these rows' runs, by their keys."""
     if not rows or not store.last_seq(TASK_RUNS.name):
         return {}
     run = ["task", "business_time", "run_id"]
     frame = _frame(rows)[run]
-    stored = store.scan(TASK_RUNS.name, span_of(frame, TASK_RUNS.time), columns=[*KEY, "started_at"])
+    stored = store.scan(TASK_RUNS.name, span_of(frame, TASK_RUNS.time), columns=[*KEY, *_Known._fields])
     with store.lent(frame) as name:
         found = store.db.execute(
-            f"""SELECT task, epoch_us(business_time), run_id, shard, attempt, started_at IS NOT NULL
+            f"""SELECT task, epoch_us(business_time), run_id, shard, attempt, status, epoch_us(started_at),
+                epoch_us(ended_at)
             FROM {stored} stored SEMI JOIN {name} new ON {same(run, "stored", "new")}"""
         ).fetchall()
-    return {row[:-1]: row[-1] for row in found}
+    return {row[: len(KEY)]: _Known(*row[len(KEY) :]) for row in found}
 
 
 def _load(loader: Loader, rows: pl.DataFrame, live: bool | None, notes: list[str]) -> int:

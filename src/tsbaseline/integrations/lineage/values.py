@@ -42,7 +42,7 @@ def count(value: Any) -> int | None:
 def instant(value: Any) -> Instant | None:
     """A time without an offset is UTC."""
     try:
-        time = value if isinstance(value, datetime) else datetime.fromisoformat(value)
-    except (TypeError, ValueError):
+        time = value if isinstance(value, datetime) else datetime.fromisoformat(value.upper())
+    except (AttributeError, TypeError, ValueError):
         return None
     return to_instant(time if time.tzinfo else time.replace(tzinfo=UTC)) if 1900 < time.year < 2999 else None
