@@ -60,7 +60,7 @@ def _run(name: str, job: int, before: Action | None = None, *, needed: bool = Fa
 
 
 def _one_more_run(site: Site) -> dict[str, object]:
-    site.a_minute_later()
+    site.next_tick()
     times = {"business_time": TODAY, "started_at": site.now - timedelta(seconds=30), "ended_at": site.now}
     return {"task": "task_0", "attempt": 2 + next(_names)} | {name: time.isoformat() for name, time in times.items()}
 
@@ -75,7 +75,7 @@ def _late_runs(site: Site) -> None:
     """A correction to one run in twenty."""
     runs = pl.read_parquet(site.folder / "runs.parquet").gather_every(20)
     site.project.ingest(runs.with_columns(pl.col("ended_at") + timedelta(seconds=5)))
-    site.a_minute_later()
+    site.next_tick()
 
 
 def _load_edges(site: Site) -> None:
@@ -147,9 +147,9 @@ _ON_YEARS = [
     Feature(
         "suggest",
         1,
-        "suggest task_110 --at {now}",
-        lambda site: site.project.suggest("task_110", at=site.now),
-        "suggestions?task=task_110",
+        "suggest task_15 --at {now}",
+        lambda site: site.project.suggest("task_15", at=site.now),
+        "suggestions?task=task_15",
     ),
     Feature(
         "events",
@@ -160,7 +160,12 @@ _ON_YEARS = [
         ("events", ".alerts .alerts"),
     ),
     Feature(
-        "cut-offs", 1, "cutoffs", lambda site: site.project.cutoffs(), "cutoffs/first", ("cutoffs/first", ".cutoff tbody")
+        "cut-offs",
+        1,
+        "cutoffs",
+        lambda site: site.project.cutoffs(),
+        "cutoffs/first",
+        ("cutoffs/first", ".cutoff tbody"),
     ),
     Feature(
         "report",
@@ -170,7 +175,7 @@ _ON_YEARS = [
         "reports",
         ("reports", ".reports tbody"),
     ),
-    Feature("task", 1, http="tasks/task_50", page=("tasks/task_50", ".task .figures")),
+    Feature("task", 1, http="tasks/task_10", page=("tasks/task_10", ".task .figures")),
     Feature("metrics", 1, http=lambda site: site.get(f"{site.served[1].url}/metrics")),
     _backtest("backtest a week", 1, "2026-03-05"),
 ]
@@ -213,7 +218,7 @@ def _late_rows(site: Site) -> None:
     site.run()
     rows = pl.read_parquet(site.folder / "metrics.parquet").gather_every(10)
     site.project.ingest(rows.with_columns(pl.col("ts") - timedelta(milliseconds=7)), into="metrics")
-    site.a_minute_later()
+    site.next_tick()
 
 
 def _batch_files(site: Site) -> list[str]:

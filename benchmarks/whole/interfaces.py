@@ -25,15 +25,15 @@ class Site:
     def __init__(self, folder: Path, store_url: str, browser: Callable[[], Any], stack: ExitStack) -> None:
         self.folder, self.now = folder, NOW
         self._browser, self._stack, self._config = browser, stack, folder / "tsbaseline.toml"
-        self._base = f'[store]\nurl = "{store_url}"\n{self._config.read_text()}\n'
+        self._base = f'{self._config.read_text()}\n[store]\nurl = "{store_url}"\n'
         self.configure("")
 
     def configure(self, more: str) -> None:
         self._config.write_text(self._base + more)
         self.project = Project(self._config)
 
-    def a_minute_later(self) -> None:
-        self.now += timedelta(minutes=1)
+    def next_tick(self) -> None:
+        self.now += timedelta(microseconds=self.project.settings.tick.about)
 
     def cli(self, line: str) -> None:
         tsbaseline(self.folder, *shlex.split(line.format(now=self.now.isoformat())))

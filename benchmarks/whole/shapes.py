@@ -59,8 +59,10 @@ def _daily(folder: Path, graph: Graph, days: int, more: str = "") -> None:
 
 
 def _years(folder: Path, days: int) -> None:
-    """One task has only just been added, so it never has enough history."""
-    _daily(folder, layered(120, 3, depth=6, seed=7), days, _DEADLINES)
+    """One task has only just been added, so it never has enough history. A long tick keeps the replay short."""
+    _daily(folder, layered(18, 2, depth=3, seed=7), days, _DEADLINES)
+    config = folder / "tsbaseline.toml"
+    config.write_text(f'tick = "15m"\n{config.read_text()}')
     runs = pl.read_parquet(folder / "runs.parquet")
     is_young = pl.col("business_time") > TODAY - timedelta(3)
     runs.filter((pl.col("task") != "task_2") | is_young).write_parquet(folder / "runs.parquet")
