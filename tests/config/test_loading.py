@@ -100,3 +100,14 @@ def test_a_mistake_in_the_environment_names_the_variable(load, variable, value, 
     with pytest.raises(ConfigError, match=f"^{variable}: ") as raised:
         load("", **{variable: value})
     assert message in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("a." * 100 + "a = 1", "limit of 100 parts"), ("a = " + "9" * 5000, "not valid TOML")],
+    ids=["key", "number"],
+)
+def test_an_outsized_key_or_number_is_refused(tmp_path, text, message):
+    (tmp_path / "big.toml").write_text(text)
+    with pytest.raises(ConfigError, match=message):
+        load_settings(tmp_path / "big.toml", {})

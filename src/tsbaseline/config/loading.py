@@ -1,6 +1,7 @@
 """Read `tsbaseline.toml`, lay the environment over it, and say exactly what is wrong with either."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -16,6 +17,9 @@ from tsbaseline.errors import ConfigError, did_you_mean
 DEFAULT_FILE = Path("tsbaseline.toml")
 _PREFIX = "TSBASELINE_"
 _MOST_MB = 64
+# The parser's time and memory grow with the square of a key's parts.
+_MOST_KEY_PARTS = 100
+_LONG_KEY = re.compile(rf"""(?m)^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{_MOST_KEY_PARTS}}}""")
 _SECRET_KEYS = frozenset(("password", "secret", "token", "tokens", "heartbeat_url"))
 
 KeyPath = tuple[str | int, ...]
@@ -30,9 +34,12 @@ def load_settings(file: Path | str | None = None, environment: Mapping[str, str]
 
 
 def read_values(path: Path) -> dict[str, Any]:
+    text = read_text(path, _MOST_MB)
+    if _LONG_KEY.search(text):
+        raise ConfigError(f"{path}: a dotted key has more than the limit of {_MOST_KEY_PARTS} parts")
     try:
-        return tomllib.loads(read_text(path, _MOST_MB))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path}: not valid TOML: {error}") from None
 
 
@@ -74,7 +81,7 @@ def _value_of(variable: str, text: str) -> Any:
         return text
     try:
         return tomllib.loads(f"value = {text}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except (ValueError, RecursionError):
         raise ConfigError(f"{variable}: not a TOML list or table, such as ['a', 'b']") from None
 
 
