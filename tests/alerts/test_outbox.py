@@ -296,9 +296,60 @@ def test_each_event_is_sent_by_one_worker_even_when_its_baseline_moves(pipeline)
     desk.event("a1", "07:00", source="a")
     desk.event("b1", "07:00", source="b")
     assert sent_by("one", ["a"], "07:00") == [["a1"]]
-    assert (sent_by("one", [], "07:01"), sent_by("two", ["a", "b"], "07:01")) == ([], [["b1"]])
+    assert (sent_by("one", ["c"], "07:01"), sent_by("two", ["a", "b"], "07:01")) == ([], [["b1"]])
     desk.event("a1", "07:00", "07:02", source="a")
-    assert (sent_by("two", ["a", "b"], "07:12"), sent_by("one", [], "07:12")) == ([], [["a1"]])
+    assert (sent_by("two", ["a", "b"], "07:12"), sent_by("one", ["c"], "07:12")) == ([], [["a1"]])
+
+
+@pytest.mark.parametrize(("old", "new"), [("one", "two"), (None, "two"), ("one", None)])
+def test_the_open_alerts_of_a_retired_engine_are_ended_by_another(pipeline, old, new):
+    desk = Desk(pipeline)
+
+    def sent_by(worker, at, share='baselines = ["*"]'):
+        desk.configure(f'[worker]\nname = "{worker}"\n{share}' if worker else "")
+        return [(purpose, *ids) for (_, purpose), ids in zip(desk.send(at), desk.ids(), strict=True)]
+
+    sent_by(old, "06:00")
+    desk.event("a", "07:00", source="a", **FAILURE)
+    desk.event("b", "07:00", source="b", **FAILURE)
+    assert sent_by(old, "07:00") == [("alert", "a", "b")]
+    assert not old or sent_by(old, "07:01", share="") == []
+    desk.event("a", "07:00", "07:02", source="a", **FAILURE)
+    assert sent_by(new, "07:03") == [("recovery", "a")]
+    desk.event("b", "07:00", "07:04", source="b", **FAILURE)
+    assert (sent_by(new, "07:05"), sent_by(old, "07:06")) == ([("recovery", "b")], [])
+
+
+def test_an_incident_lasts_until_the_last_event_of_its_message_ends(pipeline):
+    desk = Desk(pipeline)
+    desk.configure('[alerts]\nremind = "20m"\n[channels.pager]\nurl = "pagerduty://key@key"')
+    grave, mild = {"notify": ["pager"], "source": "a", **BREACH}, {"notify": ["pager"], "source": "b"}
+
+    def incidents(at):
+        desk.restart()
+        desk.send(at)
+        return [(each.purpose, each.incident, each.resolves) for each in desk.messages]
+
+    desk.event("grave", "07:00", **grave)
+    desk.event("mild", "07:00", **mild)
+    assert incidents("07:00") == [("alert", "grave", None)]
+    desk.event("grave", "07:00", "07:01", **grave)
+    assert incidents("07:11") == [("recovery", None, [])]
+    assert incidents("07:20") == [("reminder", "grave", None)]
+    desk.event("mild", "07:00", "07:21", **mild)
+    assert incidents("07:31") == [("recovery", None, ["grave", "mild"])]
+
+
+def test_open_alerts_are_posted_to_alertmanager_again_also_after_a_restart(pipeline):
+    desk, again = Desk(pipeline), [("manager", "reminder")]
+    desk.configure('[channels.manager]\nalertmanager = "http://127.0.0.1:9"')
+    desk.event("f", "07:00", notify=["manager"], **FAILURE)
+    assert (desk.send("07:00"), desk.next_due("07:00")) == ([("manager", "alert")], "07:02")
+    assert (desk.send("07:01"), desk.send("07:02"), desk.send("07:03")) == ([], again, [])
+    desk.restart()
+    assert (desk.send("07:04"), desk.ids(), desk.next_due("07:04")) == (again, [["f"]], "07:06")
+    desk.event("f", "07:00", "07:05", notify=["manager"], **FAILURE)
+    assert (desk.send("07:06"), desk.send("07:30"), len(desk.log())) == ([("manager", "recovery")], [], 2)
 
 
 def test_a_notice_is_raised_once_and_recovers_at_once(desk):

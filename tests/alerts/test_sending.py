@@ -31,3 +31,12 @@ def test_alertmanager_is_not_left_with_a_withdrawn_alert(desk, tmp_path):
         desk.event("hot", "07:00", "07:00", **ANALYSIS)
         assert deliver(desk, "07:10") == []
         manager.until(lambda: manager.firing() == [])
+
+
+def test_an_open_alert_is_back_after_both_sides_have_restarted(desk, tmp_path):
+    desk.event("hot", "07:00", **ANALYSIS)
+    for at in ("07:00", "07:05"):
+        with AlertmanagerReceiver(tmp_path) as manager:
+            desk.pipeline.configure(f'[channels.oncall]\nalertmanager = "{manager.url}"')
+            assert deliver(desk, at) == []
+            assert [alert["labels"]["event_id"] for alert in manager.firing()] == ["hot"]

@@ -63,6 +63,14 @@ def test_pagerduty_gets_one_incident_which_its_recovery_resolves(vendor):
     assert {each["event_action"] for each in resolves} == {"resolve"}
 
 
+def test_pagerduty_opens_and_resolves_the_incidents_that_the_message_names(vendor):
+    sent(message(late(), incident="first"), url=PAGERDUTY)
+    sent(message(ended(late()), purpose="recovery", resolves=[]), url=PAGERDUTY)
+    sent(message(ended(late("other")), purpose="recovery", resolves=["first"]), url=PAGERDUTY)
+    calls = [(body["event_action"], body["dedup_key"]) for body in vendor.bodies]
+    assert calls == [("trigger", "tsbaseline-first"), ("resolve", "tsbaseline-first")]
+
+
 def test_a_throttled_recovery_goes_on_where_it_stopped(vendor):
     def answer(handler):
         vendor.status = 429 if len(vendor.requests) == 3 else 202

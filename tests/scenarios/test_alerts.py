@@ -112,6 +112,14 @@ def test_a_report_goes_out_once(desk):
     assert desk.send("02:10") == []
 
 
+def test_a_finished_task_whose_business_time_wanders_does_not_remain(desk):
+    desk.step("-1d 21:00")
+    desk.pipeline.run("extract", "01:00", "02:00", business_time="2026-03-10T00:00:07Z")
+    desk.pipeline.run("publish", "02:00", "02:10", "failed")
+    assert desk.step("02:10") == [ALERT]
+    assert [item.remaining for item in desk.messages[0].items] == [("publish",)]
+
+
 def test_remaining_tasks_read_a_business_date_in_the_baselines_zone(desk):
     desk.configure(baseline(keys='commit = "18:00"\ntimezone = "Asia/Tokyo"'))
     desk.step("-1d 21:00")

@@ -32,7 +32,9 @@ def record_attempt(ledger: Ledger, settings: Settings, letter: Letter, attempt: 
         again = _take_back(ledger, letter, now, retry_for)
         settle(ledger, letter, "refused" if again else "given_up", now, retry_at=again, **columns)
         if letter.ended:
-            ledger.post(Letter(letter.channel, letter.key + "-over", "recovery", letter.written_at, ended=letter.ended))
+            rest = Letter(letter.channel, letter.key + "-over", "recovery", letter.written_at)
+            rest.ended, rest.resolves = letter.ended, letter.resolves
+            ledger.post(rest)
     else:
         head.parked_until[letter.key] = now + _AFTER_REFUSAL
         _log(ledger, letter, "refused", now, retry_at=now + _AFTER_REFUSAL, **columns)

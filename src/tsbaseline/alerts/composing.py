@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from tsbaseline.alerts.incidents import name_incidents
 from tsbaseline.alerts.ledger import Ledger, Letter
 from tsbaseline.alerts.reading import key_of
 from tsbaseline.alerts.silences import Muting
@@ -230,6 +231,7 @@ class Composer:
             self._ledger.log(self._now, channel, "covered", part.events, key=telling.key, cause=event.task)
             self._note_told(part)
             part.telling.key, part.telling.news_at, part.telling.last_at = telling.key, telling.news_at, telling.last_at
+            part.telling.incidents = list(dict.fromkeys(part.telling.incidents + telling.incidents[-1:]))
             part.topic.since, part.topic.acknowledged = topic.since, topic.acknowledged
         return left
 
@@ -263,4 +265,7 @@ class Composer:
             self._ledger.touch(part.topic)
         most = max(part.telling.most_reminders for part in opened) if number else None
         topics = [part.topic.name for part in opened + over]
-        return Letter(channel, key, purpose, self._now, raised, ended, topics, number, most)
+        letter = Letter(channel, key, purpose, self._now, raised, ended, topics, number, most)
+        if self._settings.channels[channel].kind == "url":
+            name_incidents(self._ledger, letter, [part.telling for part in opened], [part.telling for part in over])
+        return letter

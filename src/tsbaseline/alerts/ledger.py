@@ -13,6 +13,7 @@ from tsbaseline.schedule.instants import Instant
 from tsbaseline.store import Store
 from tsbaseline.store.tables import ACKNOWLEDGEMENTS, DELIVERIES, EVENTS, REPORTS
 
+_PREFIX = "outbox:"
 _TOPICS_IN_A_PAGE = 250
 FOLLOWED = (EVENTS.name, ACKNOWLEDGEMENTS.name, REPORTS.name)
 
@@ -32,6 +33,9 @@ class Letter:
     number: int = 0
     most: int | None = None
     report: dict[str, Any] | None = None
+    # As in `Message`.
+    incident: str | None = None
+    resolves: list[str] | None = None
 
     @property
     def events(self) -> list[Event]:
@@ -67,7 +71,13 @@ def share_of(settings: Settings) -> dict[str, Any] | None:
 
 def prefix_of(settings: Settings) -> str:
     """Each worker has its own."""
-    return f"outbox:{settings.worker_name or ''}:"
+    return f"{_PREFIX}{settings.worker_name or ''}:"
+
+
+def ledger_shares(store: Store) -> dict[str, dict[str, Any] | None]:
+    """By the prefix of each ledger, the `[worker]` that it was last kept under."""
+    heads = {name: value for name, value in store.marks(_PREFIX).items() if name.endswith(":head")}
+    return {_PREFIX + name.removesuffix("head"): head["worker"] for name, head in heads.items()}
 
 
 def _copy(value: Any) -> Any:
@@ -76,8 +86,8 @@ def _copy(value: Any) -> Any:
 
 
 class Ledger:
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self._prefix = prefix_of(settings)
+    def __init__(self, store: Store, settings: Settings, prefix: str | None = None) -> None:
+        self._prefix = prefix or prefix_of(settings)
         marks = _copy(store.marks(self._prefix))
         self._saved_head = marks.pop("head", None)
         self.head = Head(**_copy(self._saved_head)) if self._saved_head else self._first_head(store, settings)

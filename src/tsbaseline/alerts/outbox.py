@@ -8,8 +8,9 @@ from pathlib import Path
 from tsbaseline.alerts.attempts import LONGEST_RETRY_AFTER, record_attempt, settle
 from tsbaseline.alerts.composing import Composer
 from tsbaseline.alerts.facts import Facts
+from tsbaseline.alerts.inheriting import inherit
 from tsbaseline.alerts.ledger import FOLLOWED, Ledger, Letter
-from tsbaseline.alerts.reading import Reading
+from tsbaseline.alerts.reading import Reading, key_of
 from tsbaseline.alerts.silences import Muting, Silence, read_silences
 from tsbaseline.alerts.topics import STATUS_KINDS
 from tsbaseline.channels.message import Attempt, Message
@@ -23,6 +24,8 @@ _TRIES_BEFORE_PASSING = 3
 # An attempt that was handed out and never reported is taken for lost.
 _LOST_AFTER = 5 * MINUTE
 _SILENCES_KEPT = 31 * DAY
+# Alertmanager keeps alerts in memory alone, and counts on its clients to post the open ones again.
+_REPOST_EVERY = 2 * MINUTE
 
 
 class Outbox:
@@ -32,6 +35,7 @@ class Outbox:
         self._ledger: Ledger | None = None
         self._silences: tuple[int, list[Silence]] = (0, [])
         self._handed_out: dict[str, Instant] = {}
+        self._reposted: dict[str, Instant] = {}
         self._unrecorded: list[Attempt] = []
         # What the last look saw, when, and until when the same sight needs no other.
         self._looked: tuple[object, Settings, Instant, Instant] | None = None
@@ -73,14 +77,18 @@ class Outbox:
         facts = Facts(store, settings, now)
         with self._opened(store, settings) as ledger:
             Reading(store, settings, ledger, facts, now).catch_up()
+            inherit(store, settings, ledger, facts, now)
             self._note_finishes(ledger, facts, now)
             composer = Composer(settings, ledger, self._muting(store, settings, now), now)
             composer.tidy()
             for orphan in [each for each in ledger.letters.values() if each.channel not in settings.channels]:
                 settle(ledger, orphan, "given_up", now, error="the channel is no longer configured")
             free = [name for name in settings.channels if self._is_free(name, busy, ledger, composer, now)]
-            letters = [letter for name in free if (letter := _next_letter(ledger, composer, name))]
-            messages = [_message(letter, facts, now) for letter in letters]
+            letters = [
+                _next_letter(ledger, composer, name) or self._repost(name, settings, ledger, composer, now)
+                for name in free
+            ]
+            messages = [_message(letter, facts, now) for letter in letters if letter]
         self._handed_out |= {message.channel: now for message in messages}
         self._looked = self._sight(store), settings, now, composer.wake_at
         return messages
@@ -98,6 +106,26 @@ class Outbox:
         retry_at = ledger.head.retry_at.get(channel, now)
         # One that lies further ahead than any back-off was set by a clock that has since gone back.
         return retry_at > now + LONGEST_RETRY_AFTER or composer.has_come(retry_at)
+
+    def _repost(
+        self, channel: str, settings: Settings, ledger: Ledger, composer: Composer, now: Instant
+    ) -> Letter | None:
+        """It is neither stored nor logged: if it fails, the next one does as well."""
+        if settings.channels[channel].alertmanager is None:
+            return None
+        told = [
+            (topic.among(telling.told), telling.last_at or now)
+            for topic in ledger.topics.values()
+            if (telling := topic.tellings.get(channel)) and telling.told and topic.over_at > now
+        ]
+        if not told:
+            return None
+        last = self._reposted[channel] = min(self._reposted.get(channel, -NEVER), now)
+        if not composer.has_come(max(last, min(at for _, at in told)) + _REPOST_EVERY):
+            return None
+        self._reposted[channel] = now
+        events = [event for each, _ in told for event in each]
+        return Letter(channel, key_of(channel, "repost", now), "reminder", now, events)
 
     def _muting(self, store: Store, settings: Settings, now: Instant) -> Muting:
         if (seq := store.last_seq(SILENCES.name)) != self._silences[0]:
@@ -175,4 +203,6 @@ def _message(letter: Letter, facts: Facts, now: Instant) -> Message:
         at=now,
         number=letter.number,
         most=letter.most,
+        incident=letter.incident,
+        resolves=letter.resolves,
     )

@@ -81,11 +81,15 @@ class Reading:
         return current + [{"id": name, "ts": None} for name in earlier]
 
     def _events(self, seq: int) -> None:
+        times = (event.ts for topic in self._ledger.topics.values() for event in topic.events.values())
+        self.take_in(self._changed_events(seq, min(times, default=NEVER)))
+
+    def take_in(self, rows: list[dict[str, Any]]) -> None:
+        """Rows of `events` in order of time, each with `known`: whether it was an alert before this write."""
         ledger = self._ledger
         homes = {name: topic for topic in ledger.topics.values() for name in topic.events}
-        oldest = min((topic.events[name].ts for name, topic in homes.items()), default=NEVER)
         arrivals = []
-        for row in self._changed_events(seq, oldest):
+        for row in rows:
             if topic := homes.get(row["id"]):
                 self._update(topic, topic.events[row["id"]], row)
             elif row["ts"] is not None:

@@ -101,6 +101,8 @@ class Telling:
     by_escalation: bool = False
     # Whether what waits goes out as an escalation.
     escalating: bool = False
+    # A paging service's incidents that stand for it. The list is replaced, never changed.
+    incidents: list[str] = field(default_factory=list)
 
 
 @dataclass

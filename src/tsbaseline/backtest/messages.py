@@ -9,12 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from tsbaseline.alerts.composing import Composer
-from tsbaseline.alerts.facts import Facts
-from tsbaseline.alerts.ledger import Ledger
-from tsbaseline.alerts.reading import Reading
-from tsbaseline.alerts.silences import Muting
-from tsbaseline.alerts.topics import STATUS_KINDS
+from tsbaseline.alerts.dry_run import DryRun
 from tsbaseline.config.channels import Channel
 from tsbaseline.config.settings import Settings
 from tsbaseline.schedule.instants import NEVER, Instant
@@ -22,15 +17,6 @@ from tsbaseline.store import Store
 
 _CHANNEL = "backtest"
 _COMMON = {"message": "", "ack": None, "attributes": None, "_partition": None, "recipients": json.dumps([_CHANNEL])}
-
-
-class _Replayed(Reading):
-    def take_in(self, rows: list[dict[str, Any]]) -> None:
-        self._rows = rows
-        self._events(0)
-
-    def _changed_events(self, seq: int, oldest: Instant) -> list[dict[str, Any]]:
-        return self._rows
 
 
 def count_messages(
@@ -45,18 +31,9 @@ def count_messages(
     finishes = dict(instances.drop_nulls("finished_at").select("business_time", "finished_at").iter_rows())
     written = _writes(events)
     times = [NEVER, *sorted({*written, *finishes.values()}, reverse=True)]
-    ledger, muting, wake_at, sent = Ledger(store, settings), Muting(settings, []), NEVER, 0
-    while (now := min(times[-1], wake_at)) <= until:
-        if now == times[-1] and (rows := written.get(times.pop())):
-            _Replayed(store, settings, ledger, Facts(store, settings, now), now).take_in(rows)
-        for topic in ledger.topics.values():
-            if topic.first.kind in STATUS_KINDS and topic.over_at <= now:
-                topic.finished |= finishes.get(topic.first.business_time, NEVER) <= now
-        composer = Composer(settings, ledger, muting, now)
-        composer.tidy()
-        while composer.next_letter(_CHANNEL, ()):
-            sent += 1
-        wake_at = composer.wake_at
+    policy, sent = DryRun(store, settings, _CHANNEL, finishes), 0
+    while (now := min(times[-1], policy.wake_at)) <= until:
+        sent += policy.step(written.get(times.pop(), []) if now == times[-1] else [], now)
     return sent
 
 

@@ -1,6 +1,6 @@
 """What is handed to a channel, and what comes back. Times are instants."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -62,6 +62,10 @@ class Message:
     # Of a reminder: which one this is, from 1, and how many there will be at most.
     number: int = 0
     most: int | None = None
+    # For a paging service: the incident that it opens or adds to, and those that it resolves. Each is named by an
+    # event's id. By default they are those of the leading item, and of the items that are over.
+    incident: str | None = None
+    resolves: Sequence[str] | None = None
     # Of a report: its name, the period that it covers, and its files.
     report: str | None = None
     period_start: Instant | None = None

@@ -132,7 +132,7 @@ class Mail(Service):
 
 
 class PagerDuty(Service):
-    """A message is one incident, under the id of its leading event, and is resolved when that event ends."""
+    """A message is one incident, under the id of its gravest event."""
 
     takes_reports = False
 
@@ -144,18 +144,19 @@ class PagerDuty(Service):
             plugin.source = "tsbaseline"
         if not is_over(lead):
             text = text_of(message, settings)
-            plugin.dedup, plugin.click = f"tsbaseline-{lead.id}", lead.link
+            plugin.dedup, plugin.click = f"tsbaseline-{message.incident or lead.id}", lead.link
             plugin.details = {**plugin.details, "details": text.body}
             # The summary is what a phone shows and reads out.
             summary = one_line(f"{text.title}. {text.body.splitlines()[0]}", self._room())
             self._notify(Text("", summary), _type_of(message))
         key, done = _resolved.get(message.channel, ("", set()))
         _resolved[message.channel] = message.key, (done := done if key == message.key else set())
-        for item in message.items:
-            if (is_over(item) or message.purpose == "test") and item.id not in done:
-                plugin.dedup = f"tsbaseline-{item.id}"
+        over = [item.id for item in message.items if is_over(item) or message.purpose == "test"]
+        for incident in over if message.resolves is None else message.resolves:
+            if incident not in done:
+                plugin.dedup = f"tsbaseline-{incident}"
                 self._notify(Text("", "resolved"), NotifyType.SUCCESS)
-                done.add(item.id)
+                done.add(incident)
         _resolved.pop(message.channel, None)
 
 
