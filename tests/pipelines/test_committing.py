@@ -11,13 +11,15 @@ import polars as pl
 import pytest
 
 from tsbaseline.config.loading import settings_from
+from tsbaseline.errors import TsbaselineError
 from tsbaseline.ingest import ingest
 from tsbaseline.pipelines.api import Batch, Context, Reader, Reject, Sink, Source
 from tsbaseline.pipelines.compiled import Node, Segment
-from tsbaseline.pipelines.modules.table import TableSink
+from tsbaseline.pipelines.modules.table import TableSink, TableSource
+from tsbaseline.pipelines.positions import stored_positions
 from tsbaseline.pipelines.running import claims, dead_letters, records, segments
 from tsbaseline.pipelines.running.board import Board
-from tsbaseline.pipelines.running.committing import commit, stored_positions
+from tsbaseline.pipelines.running.committing import commit
 from tsbaseline.pipelines.running.destination import Destination
 from tsbaseline.pipelines.running.parcels import Parcel
 from tsbaseline.pipelines.running.segments import Tally, run_segment
@@ -260,3 +262,48 @@ def test_figures_are_written_on_a_change_of_state_and_otherwise_seldom(store):
     assert rows.rows() == [*running, (110, "failing", 0)]
     [now], [later] = (records.overview(store, settings, NOW + minutes * MINUTE) for minutes in (2, 9))
     assert (now["state"], now["error"], now["lag"], later["state"]) == ("failing", "a: down", 7, "stopped")
+
+
+@pytest.mark.parametrize("comes_back", [True, False])
+def test_a_table_source_does_not_pass_on_the_rows_of_a_batch_that_was_cut_short(store, monkeypatch, comes_back):
+    def crash(*_):
+        raise Crash
+
+    def follow():
+        segment = segment_of(TableSource.of("plain", SCHEMA), lambda rows: sent.extend(rows["n"]))
+        drain(store, segment)
+
+    sent = []
+    put(store, "plain", numbered([0]))
+    with monkeypatch.context() as patch, pytest.raises(Crash):
+        patch.setattr("tsbaseline.pipelines.running.committing._Writer.finish", crash)
+        put(store, "plain", numbered([1]))
+    follow()
+    if comes_back:
+        put(store, "plain", numbered([1]))
+    else:
+        commit(store, SETTINGS, Parcel("p", "renamed", [("sink", "plain", numbered([1]))]), NOW)
+    follow()
+    assert sent == column(store, "plain") == [0, 1]
+
+
+class Joining(Numbers):
+    parallel, waits = True, 3
+
+    def is_joining(self):
+        return not self.reads
+
+    def read(self, wait_s):
+        self.waits -= 1
+        return None if self.waits > 0 else super().read(wait_s)
+
+    def lag(self):
+        return None if self.is_joining() else super().lag()
+
+
+def test_until_idle_outwaits_a_slow_join_and_fails_on_what_stays_unread(store, monkeypatch):
+    monkeypatch.setattr(segments, "_REPLY_S", 0)
+    drain(store, segment_of(Joining(2, 2), "plain"))
+    assert column(store, "plain") == [0, 1]
+    with pytest.raises(TsbaselineError, match="3 are unread"):
+        drain(store, segment_of(Joining(5, 0), "plain"))

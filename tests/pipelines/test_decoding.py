@@ -88,6 +88,7 @@ def test_no_messages_are_no_rows_of_the_schema():
 
 ODD = [
     *(b'{"x":%s}' % value for value in (b"NaN", b"1e999", b"01", b'"\\ud800"', b'"\xff"', b'"a\tb"', b"-0", b"1.0")),
+    *(b'{"id":1,"x":%s}' % value for value in (b"Infinity", b"-Infinity", b"Inf", b"-NaN")),
     *(
         b'{"id":1,"y":%s}' % value
         for value in (b"tru", b"[1,]", b'"\\q"', b"1x", b'{"a"}', b"NaN", b'"\xff"', b"[1 2]")
@@ -114,3 +115,9 @@ def test_a_large_batch_is_read_as_a_small_one_is(word):
         many, rejects = decode_json([message] * 300 + [other], schema, "UTC")
         assert many.unique(maintain_order=True).rows() == few.unique(maintain_order=True).rows(), other
         assert (rejects.get(0), rejects.get(300)) == (few_rejects.get(0), few_rejects.get(1)), other
+
+
+def test_bare_numbers_that_are_not_finite_are_null():
+    messages = [b'{"x": %s, "t": "a \\" NaN"}' % word for word in (b"NaN", b"Infinity", b"-Infinity")]
+    rows, rejects = decode_json(messages, {"x": "double", "t": "text"}, "UTC")
+    assert (rows.rows(), rejects) == ([(None, 'a " NaN')] * 3, {})

@@ -144,3 +144,9 @@ def test_a_pattern_that_would_backtrack_for_ever_ends(tmp_path):
 def test_mistakes_are_refused_with_their_key(tmp_path, settings, problem):
     with pytest.raises(NodeError, match=problem):
         Followed(tmp_path, **settings)
+
+
+def test_a_formatted_time_that_no_calendar_has_is_set_aside(tmp_path):
+    log = Followed(tmp_path, pattern=r"(?P<ts>\d+)", time_format="%s")
+    assert log.after(b"999999999999\n0\n") == [(datetime(1970, 1, 1, tzinfo=UTC),)]
+    assert [one.message for one in log.rejects] == ["999999999999"]

@@ -238,3 +238,24 @@ def test_a_table_source_gives_each_row_once_whenever_it_restarts(store, monkeypa
     assert written > 40
     # Rows of one time stay together.
     assert max(sizes) <= 6
+
+
+def test_working_rows_follow_a_change_of_a_columns_type(store_url):
+    site = Site(store_url)
+
+    def configure(code, when):
+        shape = {"type": "sql", "sql": f"SELECT ts, host, {code} AS code FROM input"}
+        site.configure(p=pipeline("raw -> shape -> bad", raw=RAW, shape=shape, bad=FULL | {"when": when}))
+
+    configure("value", "code > 900")
+    site.add((1, "a", "used", 950), (2, "a", "used", 1))
+    site.step(3)
+    configure("metric", "code = 'down'")
+    site.add((4, "a", "down", 1), (5, "a", "up", 1))
+    site.step(6)
+    assert site.rows("SELECT count(*) FROM events WHERE minute(ts) = 4") == [(1,)]
+    configure("value", "code > 900")
+    site.add((7, "a", "used", 990))
+    site.step(8)
+    assert site.rows("FROM dead_letters") == []
+    assert site.rows("SELECT minute(ts) FROM events WHERE recovered_at IS NULL") == [(7,)]

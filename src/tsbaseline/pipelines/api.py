@@ -87,6 +87,10 @@ class Reader(ABC):
         """How much is still to be read, if that is known."""
         return None
 
+    def is_joining(self) -> bool:
+        """Whether it has yet to learn what is its to read, so that silence means nothing. `read` must bound that."""
+        return False
+
     def close(self) -> None:  # noqa: B027
         """Let go of connections and files."""
 

@@ -1,5 +1,6 @@
 """Messages and text as rows of a schema. A row is read the same whichever others share its batch."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import repeat
@@ -22,12 +23,16 @@ from tsbaseline.ingest.times import INSTANT, parse_times
 from tsbaseline.schedule.instants import SECOND
 
 MAX_MESSAGE_BYTES = 16 * 2**20
+# What Python's datetime can hold in any zone: the engine would fail on a row beyond it.
+FIRST_TIME, LAST_TIME = -62135510400_000000, 253402128000_000000
 # The rows that fit, in their order; and for each one that does not, its index and the reason.
 Decoded = tuple[pl.DataFrame, dict[int, str]]
 
 _WORTH_A_TABLE = 200
 _TYPES = {name.lower(): kind for name, kind in POLARS_TYPES.items()} | {"text": pl.String(), "timestamp": INSTANT}
 _PLAIN: dict[type, type[pl.DataType]] = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
+# Python's and Java's writers put these in JSON. Strings are matched too, so that their contents are passed over.
+_STRING_OR_NOT_FINITE = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity', re.DOTALL)
 
 
 class _NoHabit(Habit):
@@ -105,6 +110,8 @@ def _object_or_reason(message: bytes | None) -> dict[str, Any] | str:
         return "the message is a tombstone: it has no value"
     if len(message) > MAX_MESSAGE_BYTES:
         return f"the message has {len(message):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}"
+    if b"NaN" in message or b"Infinity" in message:
+        message = _STRING_OR_NOT_FINITE.sub(lambda found: found[1] or b"null", message)
     try:
         record = orjson.loads(message)
     except orjson.JSONDecodeError as error:

@@ -10,8 +10,9 @@ import orjson
 import polars as pl
 
 from tsbaseline.ingest.frames import shown
+from tsbaseline.ingest.rows import blanked
 from tsbaseline.pipelines.api import Context, Reject, Schema
-from tsbaseline.pipelines.decoding import Decoded, conform, decode_json
+from tsbaseline.pipelines.decoding import FIRST_TIME, LAST_TIME, Decoded, conform, decode_json
 from tsbaseline.pipelines.modules.file_tail import LONGEST_LINE, Piece
 from tsbaseline.schedule.instants import wall_time
 
@@ -169,6 +170,7 @@ class PatternLines(Format):
                 cells = cells.with_columns(now.alias(name))
             elif word == "timestamp" and self._time_format:
                 times = self._times(cells[name], self._time_format)
+                times = blanked(times, ~times.cast(pl.Int64).is_between(FIRST_TIME, LAST_TIME))
                 for index in (times.is_null() & cells[name].is_not_null()).arg_true():
                     unread[index] = f"column {name!r}: {shown(cells[name][index])} does not fit time_format"
                 cells = cells.with_columns(times.alias(name))

@@ -244,8 +244,11 @@ class KafkaReader(Reader):
             with suppress(self._kafka.KafkaException):
                 self._consumer.commit(offsets=places, asynchronous=True)
 
+    def is_joining(self) -> bool:
+        return self._joining_since is not None
+
     def lag(self) -> int | None:
-        if self._joining_since is not None:
+        if self.is_joining():
             return None
         lag = 0
         with self._connection.worded():

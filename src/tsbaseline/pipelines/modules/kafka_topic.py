@@ -12,6 +12,9 @@ class Topic:
         self._connection = connection
         self._kafka = connection.kafka
         self._name = name
+        # The consumer's own, or its position inside an open transaction would seem to lie past the end.
+        is_dirty = connection.properties({}).get("isolation.level", "").lower() == "read_uncommitted"
+        self._isolation = self._kafka.IsolationLevel["READ_UNCOMMITTED" if is_dirty else "READ_COMMITTED"]
         # Kafka makes topics that are asked about, unless told not to.
         self._admin = self._kafka.admin.AdminClient(connection.properties({"allow.auto.create.topics": False}))
 
@@ -35,7 +38,7 @@ class Topic:
         if not (asked := {self._kafka.TopicPartition(self._name, partition): which for partition in partitions}):
             return {}
         answers = self._admin.list_offsets(
-            asked, isolation_level=self._kafka.IsolationLevel.READ_COMMITTED, request_timeout=self._connection.timeout_s
+            asked, isolation_level=self._isolation, request_timeout=self._connection.timeout_s
         )
         return {place.partition: self._answer(answer).offset for place, answer in answers.items()}
 

@@ -13,6 +13,7 @@ from tsbaseline.analyses.relations import spelled
 from tsbaseline.config.fields import Section, Text
 from tsbaseline.errors import did_you_mean
 from tsbaseline.pipelines.api import Batch, Context, Positions, Reader, Schema, Sink, Source
+from tsbaseline.pipelines.positions import unfinished_writes
 from tsbaseline.pipelines.schemas import SQL_TYPES, schema_of, widened
 from tsbaseline.pipelines.table_checks import known_table
 from tsbaseline.schedule.instants import Instant
@@ -102,6 +103,7 @@ class _TableReader(Reader):
         self._skips = not stored and settings.start == "latest"
         # Where each coming batch ends, and about how many rows it has.
         self._planned: deque[tuple[_Place, int]] = deque()
+        self._is_held_up = False
 
     def read(self, wait_s: float) -> Batch | None:
         with self._reading() as store:
@@ -112,18 +114,28 @@ class _TableReader(Reader):
         return batch
 
     def lag(self) -> int:
-        return sum(rows for _, rows in self._planned)
+        return sum(rows for _, rows in self._planned) + self._is_held_up
 
-    def _next(self, store: Store, table: Table | None) -> Batch | None:
+    def _no_rows(self) -> Batch:
         import polars as pl
 
+        return Batch(widened(pl.DataFrame(), self._schema), positions={self._part: list(self._place)})
+
+    def _next(self, store: Store, table: Table | None) -> Batch | None:
         if self._skips:
             self._skips, self._place = False, _Place(store.last_seq(table.name) + 1 if table else 1)
-            return Batch(widened(pl.DataFrame(), self._schema), positions={self._part: list(self._place)})
+            return self._no_rows()
         if table is None or store.last_seq(table.name) < self._place.seq:
+            self._is_held_up = False
             return None
         if not self._planned:
-            self._planned.extend(_batches(store, table, self._place))
+            # A write without its position may yet be undone, and its rows would then come a second time.
+            doubtful = [seq for each in unfinished_writes(store).values() for name, seq in each if name == table.name]
+            self._is_held_up, before = bool(doubtful), min([store.last_seq(table.name) + 1, *doubtful])
+            if before <= self._place.seq:
+                # Storing any batch undoes it, even if its own source never runs again.
+                return self._no_rows()
+            self._planned.extend(_batches(store, table, self._place, before))
         start, (end, _) = self._place, self._planned[0]
         ranges = [Range(SEQ, start.seq, end.seq if end.time is None else end.seq + 1)]
         if start.time is not None or end.time is not None:
@@ -141,9 +153,8 @@ class _TableReader(Reader):
         return Batch(widened(frame, self._schema), positions={self._part: list(end)})
 
 
-def _batches(store: Store, table: Table, start: _Place) -> Iterator[tuple[_Place, int]]:
+def _batches(store: Store, table: Table, start: _Place, end: int) -> Iterator[tuple[_Place, int]]:
     """Small writes are read together. A large one is cut by time, which holds when rows of it are replaced."""
-    end = store.last_seq(table.name) + 1
     writes = store.scan(table.name, Range(SEQ, start.seq, end), columns=[SEQ])
     counts = dict(store.db.execute(f"SELECT {SEQ}, count(*) FROM {writes} GROUP BY ALL").fetchall())
     gathered, reached = 0, start.seq

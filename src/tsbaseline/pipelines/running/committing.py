@@ -18,6 +18,7 @@ from tsbaseline.ingest.posts import prepared
 from tsbaseline.ingest.rejects import bad_cells, described
 from tsbaseline.ingest.times import span_of
 from tsbaseline.pipelines.api import Reject
+from tsbaseline.pipelines.positions import position_mark, stored_positions, unfinished_writes
 from tsbaseline.pipelines.running import dead_letters
 from tsbaseline.pipelines.running.fitting import fitted, set_aside
 from tsbaseline.pipelines.running.parcels import Parcel
@@ -27,20 +28,13 @@ from tsbaseline.store.protocol import SEQ
 from tsbaseline.store.tables import DEAD_LETTERS, DEPENDENCIES, TASK_RUNS
 
 
-def _mark(pipeline: str, source: str) -> str:
-    return f"pipeline position:{pipeline}.{source}"
-
-
-def stored_positions(store: Store, pipeline: str, source: str) -> Mapping[str, Any]:
-    positions: Mapping[str, Any] = (store.mark(_mark(pipeline, source)) or {}).get("positions", {})
-    return positions
-
-
 def commit(store: Store, settings: Settings, parcel: Parcel, now: Instant) -> int | None:
     """Returns the number of dead letters; or None, with nothing stored, if another reader has moved a part on."""
     with store.atomic():
-        writer = _Writer(store, _mark(parcel.pipeline, parcel.source))
-        writer.undo_unfinished()
+        # Those of every source: no other batch is under way now, and `table` sources wait for them to go.
+        for mark, writes in unfinished_writes(store).items():
+            _Writer(store, mark).undo(writes)
+        writer = _Writer(store, position_mark(parcel.pipeline, parcel.source))
         positions = stored_positions(store, parcel.pipeline, parcel.source)
         if any(positions.get(part) != position for part, position in parcel.follows.items()):
             return None
@@ -66,12 +60,11 @@ class _Writer:
     def _state(self) -> dict[str, Any]:
         return self._store.mark(self._mark) or {}
 
-    def undo_unfinished(self) -> None:
-        if unfinished := self._state.get("writing"):
-            for name, seq in unfinished:
-                if name in self._store.tables:
-                    self._store.remove(name, Range(SEQ, seq, seq + 1))
-            self.finish(self._state.get("positions", {}))
+    def undo(self, writes: list[tuple[str, int]]) -> None:
+        for name, seq in writes:
+            if name in self._store.tables:
+                self._store.remove(name, Range(SEQ, seq, seq + 1))
+        self.finish(self._state.get("positions", {}))
 
     def write(self, table: Table, rows: pl.DataFrame) -> None:
         store = self._store

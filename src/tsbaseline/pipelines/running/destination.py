@@ -8,8 +8,9 @@ from typing import Any
 
 from tsbaseline.config.settings import Settings
 from tsbaseline.pipelines.api import Schema
+from tsbaseline.pipelines.positions import stored_positions
 from tsbaseline.pipelines.running import claims, records
-from tsbaseline.pipelines.running.committing import commit, stored_positions
+from tsbaseline.pipelines.running.committing import commit
 from tsbaseline.pipelines.running.parcels import Figures, Parcel
 from tsbaseline.schedule.instants import Instant
 from tsbaseline.store import Store

@@ -12,15 +12,16 @@ from tsbaseline.ingest.headers import folded
 from tsbaseline.ingest.records import EXACT_IN_A_DOUBLE
 from tsbaseline.ingest.series import TIME_HEADERS, series_table
 from tsbaseline.pipelines.api import Reject
-from tsbaseline.pipelines.decoding import conform
+from tsbaseline.pipelines.decoding import FIRST_TIME, LAST_TIME, conform
 from tsbaseline.pipelines.schemas import word_for
 from tsbaseline.schedule.instants import DAY, HOUR, Instant, to_datetime
 from tsbaseline.store import Store, Table
 from tsbaseline.store.sqltext import identifier
 from tsbaseline.store.tables import TIME
 
-# What Python's datetime can hold in any zone: the engine would fail on a row beyond it.
-_FIRST_TIME, _LAST_TIME = -62135510400_000000, 253402128000_000000
+_SQL_TYPES = {kind: name for name, kind in POLARS_TYPES.items()}
+# Within each, widening is enough.
+_KIN = ({"BIGINT", "DOUBLE"}, {"DATE", TIME}, {"VARCHAR"}, {"BOOLEAN"})
 
 
 def set_aside(rows: pl.DataFrame, reasons: list[str], node: str) -> list[Reject]:
@@ -31,7 +32,7 @@ def set_aside(rows: pl.DataFrame, reasons: list[str], node: str) -> list[Reject]
 def _readable(times: pl.Expr) -> pl.Expr:
     """Polars panics on writing a time that no calendar has."""
     micros = times.cast(pl.Int64)
-    is_sane = micros.is_between(_FIRST_TIME, _LAST_TIME)
+    is_sane = micros.is_between(FIRST_TIME, LAST_TIME)
     text = pl.when(is_sane).then(times).dt.to_string("iso:strict")
     return pl.when(is_sane).then(text).otherwise(micros.cast(pl.String)).name.keep()
 
@@ -49,6 +50,8 @@ def fitted(
         if not (found := next((given_as[word] for word in words if word in given_as), None)):
             raise InputError(f"node {node}: table {name} needs a column {needed!r}")
         rows = rows.rename({found: needed})
+    if name in store.tables and any(each.inbox == name for each in settings.generated.values()):
+        table = _retyped(store, table, rows)
     table = _extended(store, table, rows)
     if any(POLARS_TYPES.get(table.columns[column]) != kind for column, kind in rows.schema.items()):
         schema = {column: word_for(table.columns[column]) for column in rows.columns}
@@ -71,11 +74,11 @@ def with_usable_times(store: Store, node: str, time: str, rows: pl.DataFrame, re
 
 def _times_kept(store: Store) -> tuple[Instant, Instant]:
     if store.server is None:
-        return _FIRST_TIME, _LAST_TIME
+        return FIRST_TIME, LAST_TIME
     from tsbaseline.store.tdengine.dialect import END_OF_TIME
 
     # The server goes by the real clock, whatever ours says.
-    return max(time_ns() // 1000 - store.server.keeps + DAY + HOUR, _FIRST_TIME), END_OF_TIME - 1
+    return max(time_ns() // 1000 - store.server.keeps + DAY + HOUR, FIRST_TIME), END_OF_TIME - 1
 
 
 def _widens(store: Store, table: Table, column: str, given: str) -> bool:
@@ -86,13 +89,30 @@ def _widens(store: Store, table: Table, column: str, given: str) -> bool:
     return not store.row(f"FROM {store.scan(table.name, columns=[column])} WHERE {rounded} LIMIT 1")
 
 
+def _retyped(store: Store, table: Table, rows: pl.DataFrame) -> Table:
+    """A node's working rows follow an edit of its input's types. Earlier values that do not convert become NULL."""
+    changed = {
+        column: _SQL_TYPES[kind]
+        for column, kind in rows.schema.items()
+        if column in table.columns and not any({table.columns[column], _SQL_TYPES[kind]} <= kin for kin in _KIN)
+    }
+    if not changed:
+        return table
+    casts = ", ".join(f"TRY_CAST({identifier(name)} AS {kind}) AS {identifier(name)}" for name, kind in changed.items())
+    kept = store.frame(f"SELECT * REPLACE ({casts}) FROM {store.scan(table.name, columns=list(table.columns))}")
+    store.drop(table.name)
+    table = store.define(replace(table, columns={**table.columns, **changed}))
+    with store.lent(kept) as name:
+        store.add(table.name, f"FROM {name}")
+    return table
+
+
 def _extended(store: Store, table: Table, rows: pl.DataFrame) -> Table:
     untyped = set(store.mark(UNTYPED_MARK + table.name) or ()) if table.name in store.tables else set()
-    kinds = {kind: name for name, kind in POLARS_TYPES.items()}
     changed = {
-        column: kinds[kind]
+        column: _SQL_TYPES[kind]
         for column, kind in rows.schema.items()
-        if column not in table.columns or column in untyped or _widens(store, table, column, kinds[kind])
+        if column not in table.columns or column in untyped or _widens(store, table, column, _SQL_TYPES[kind])
     }
     table = store.define(replace(table, columns={**table.columns, **changed}))
     if untyped & changed.keys():

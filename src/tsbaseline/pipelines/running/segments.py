@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from tsbaseline.errors import StoreError
+from tsbaseline.errors import StoreError, TsbaselineError
 from tsbaseline.pipelines.api import Batch, Reader, Sink
 from tsbaseline.pipelines.compiled import Node, Segment
 from tsbaseline.pipelines.running import claims
@@ -26,9 +26,9 @@ _LAG_EVERY_S = 1.0
 # After a small batch a trickle is left to gather, or it would cost a commit for each message.
 _SMALL_ROWS, _GATHER_S = 1000, 0.05
 _ASK_AGAIN_S = 2.0
-# Silence that counts as idle although the lag is not 0. A source may be joining its group, or waiting for a reply;
+# Silence that counts as idle although the lag is not 0. A source may be waiting for a reply,
 # and the rest of a file may be half a line.
-_JOINING_S, _UNFINISHED_S = 60.0, 3.0
+_REPLY_S, _UNFINISHED_S = 60.0, 3.0
 
 
 @dataclass
@@ -147,6 +147,8 @@ class _Session:
                     if batch.rows.height + len(batch.rejects) < _SMALL_ROWS:
                         stopping.wait(_GATHER_S)
                 if self._is_idle(reader, batch) and until_idle:
+                    if segment.module.parallel and self._tally.lag:
+                        raise TsbaselineError(f"{self._tally.lag:,} are unread, but none came for {_REPLY_S:.0f} s")
                     break
             self._finish(reader)
 
@@ -188,6 +190,9 @@ class _Session:
         if lag == 0:
             self._tally.error = None
             return True
+        if reader.is_joining():
+            self._heard_at = now
+            return False
         if self._segment.module.parallel or (lag is None and not self._batches):
-            return now - self._heard_at >= _JOINING_S
+            return now - self._heard_at >= _REPLY_S
         return lag is None or now - self._heard_at >= _UNFINISHED_S
