@@ -10,6 +10,8 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from queue import SimpleQueue
+from types import SimpleNamespace
 from urllib.parse import quote
 from uuid import uuid4
 
@@ -180,3 +182,14 @@ def test_a_password_of_odd_characters_logs_in_and_a_wrong_one_is_refused(tdengin
             assert_no_password(raised.value)
         finally:
             admin.execute(f"DROP USER {user}")
+
+
+# A broken link to one node, no management node, a stopped vnode, and a time-out and a fault in replication.
+@pytest.mark.parametrize("code", [0x0021, 0x040A, 0x0529, 0x0903, 0x09FF])
+def test_a_statement_is_sent_again_while_a_cluster_recovers(code, monkeypatch):
+    replies = SimpleQueue()
+    for reply in (("error", (code, "not now")), ("rows", [[7]]), ("done", [])):
+        replies.put(reply)
+    monkeypatch.setattr(Link, "_connected", lambda *_: SimpleNamespace(send=lambda *_: None, replies=replies))
+    monkeypatch.setattr("tsbaseline.store.tdengine.link._PAUSE_S", 0)
+    assert Link(Address.parse("taosws://127.0.0.1:6041/plant"), 5).rows("SELECT 7") == [(7,)]
