@@ -148,3 +148,21 @@ def test_the_default_scores_best_on_labelled_series(public_data):
         name: score(data, [kind().flags(each.series).to_numpy() for each in data]) for name, kind in BUILT_IN.items()
     }
     assert max(scores, key=scores.get) == DEFAULT
+
+
+def test_a_young_partition_does_not_make_the_others_read_their_history(bench, monkeypatch):
+    bench.configure(analysis('algorithm = "ksigma", params = { k = 1.37, window = 5, min_rows = 3 }'))
+    rows = hourly([10, 11, 12] * 200)
+    bench.metrics(*rows[:-2])
+    bench.advance(T0 + 597 * HOUR)
+    bench.metrics(rows[-2])
+    bench.advance(T0 + 598 * HOUR)
+    young = [(T0 + (595 + n) * HOUR, 1000 + n, "b", value) for n, value in enumerate([1, 2, 1, 2, 90])]
+    judged, flags = [], anomaly.Anomalies._flags
+    monkeypatch.setattr(
+        anomaly.Anomalies, "_flags", lambda self, frame: judged.append(len(frame)) or flags(self, frame)
+    )
+    bench.metrics(rows[-1], *young)
+    bench.advance(T0 + 599 * HOUR)
+    assert max(judged) < 100
+    assert bench.rows("odd", RESULT) == plain_ksigma(rows + young, 5, 1.37)

@@ -131,7 +131,7 @@ class Anomalies(Trigger):
             store, source.ready(changes.clock, Range(source.time, changed.end)), source.time
         )
         newest, reach = later[1] if later else changed.end, state.get("reach", HOUR)
-        limits = store.frame(f"SELECT _number AS partition, _first, _last FROM {spans}")
+        limits = store.frame(f"SELECT _number AS partition, _first, _last, false AS _whole FROM {spans}")
         while True:
             start, end = max(changed.start - reach, state["oldest"]), min(changed.end + reach, newest)
             read = Range(source.time, start, end)
@@ -142,14 +142,28 @@ class Anomalies(Trigger):
                 ON {matching(source.partition, "ready", "span")}"""
             ).sort("partition", "micros", "value")
             frame = frame.with_columns(flag=self._flags(frame))
-            scopes = _calm_bounds(frame, limits, self._detector, None if start == state["oldest"] else start)
-            lacks_before = start > state["oldest"] and (scopes["_after"] == -NEVER).any()
-            if not lacks_before and (end == newest or (scopes["_before"] < NEVER).all()):
+            limits = limits.with_columns(_col("_whole") | (start == state["oldest"]))
+            scopes = _calm_bounds(frame, limits, self._detector, start)
+            # A young partition never has enough rows, and must not make the others read all their history.
+            if reach == state.get("reach") and len(lacking := scopes.filter("lacks_before")):
+                young = self._without_rows_before(changes, spans, lacking, start)
+                limits = limits.with_columns(_col("_whole") | _col("partition").is_in(young.implode()))
+                scopes = _calm_bounds(frame, limits, self._detector, start)
+            if not scopes["lacks_before"].any() and (end == newest or (scopes["_before"] < NEVER).all()):
                 break
             reach *= _WIDENING
         if start < changed.start:
             state["reach"] = reach
         return _stretches(frame, scopes), scopes, read
+
+    def _without_rows_before(self, changes: Changes, spans: str, among: pl.DataFrame, start: Instant) -> pl.Series:
+        source, store = changes.source, self.source.store
+        with store.lent(among.select("partition")) as chosen:
+            return store.frame(
+                f"""SELECT _number FROM (FROM {spans} WHERE _number IN (FROM {chosen})) span
+                ANTI JOIN {source.ready(changes.clock, Range(source.time, end=start))} ready
+                ON {matching(source.partition, "ready", "span")}"""
+            )["_number"]
 
     def _flags(self, frame: pl.DataFrame) -> pl.Series:
         if frame.is_empty():
@@ -161,12 +175,12 @@ class Anomalies(Trigger):
             raise QueryError(f"the algorithm {type(self._detector).__name__} failed: {error!r}") from error
 
 
-def _calm_bounds(frame: pl.DataFrame, limits: pl.DataFrame, detector: Detector, cut_at: Instant | None) -> pl.DataFrame:
+def _calm_bounds(frame: pl.DataFrame, limits: pl.DataFrame, detector: Detector, cut_at: Instant) -> pl.DataFrame:
     """Per partition, the nearest time without a flag before its changes and after all that they can affect."""
     micros, remembered = _col("micros"), _col("micros").shift(detector.rows_needed).over("partition")
     calm = ~_col("flag").any().over(pl.struct("partition", "micros").rle_id())
     # Where the rows were cut off, a flag is only certain with all of its past.
-    certain = pl.lit(True) if cut_at is None else remembered - detector.micros_needed >= cut_at
+    certain = _col("_whole") | (remembered - detector.micros_needed >= cut_at)
     unaffected = remembered - detector.micros_needed > _col("_last")
     bounds = (
         frame.join(limits, on="partition", maintain_order="left")
@@ -175,7 +189,10 @@ def _calm_bounds(frame: pl.DataFrame, limits: pl.DataFrame, detector: Detector, 
         .agg(_after=micros.filter("before").max(), _before=micros.filter("after").min())
     )
     return limits.join(bounds, on="partition", how="left").select(
-        "partition", _col("_after").fill_null(-NEVER), _col("_before").fill_null(NEVER)
+        "partition",
+        _col("_after").fill_null(-NEVER),
+        _col("_before").fill_null(NEVER),
+        lacks_before=_col("_after").is_null() & ~_col("_whole"),
     )
 
 
