@@ -80,9 +80,6 @@ class Loop:
         except TsbaselineError as error:
             log.warning("The last messages may be sent again: %s", error)
 
-    def wake(self) -> None:
-        self._wake.set()
-
     def _have_post(self) -> None:
         self._has_post = True
         self._wake.set()
