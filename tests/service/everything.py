@@ -56,7 +56,7 @@ ALERTS = """FROM events WHERE alert
 # What does not depend on when the engine, a folder's watcher or a pipeline got its turn.
 COMPARED = [
     *(f"FROM {table}" for table in ("readings", "totals", "threes", "hot", "meter_rows", "meter_peaks")),
-    "FROM task_stats WHERE task <> 'inbox'",
+    "SELECT * EXCLUDE (recorded_at) FROM task_stats WHERE task <> 'inbox'",
     "SELECT task, business_time, run_id, attempt, status, if(task = 'inbox', NULL, ended_at) FROM task_runs",
     "SELECT task, upstream FROM dependencies",
     "SELECT business_time, status, finished_at FROM baseline_current WHERE baseline = 'hourly'",
