@@ -1,6 +1,7 @@
 """Time each feature through each interface that has it, on three sizes, and print one Markdown table.
 
 python -m benchmarks [--feature TEXT...] [--interface NAME...] [--store NAME...] [--size NAME...] [--cpu]
+    [--limit SECONDS]
 
 TDengine is the first server in TSBASELINE_TEST_TDENGINE, where databases named benchmark_* are made and dropped.
 The exit code is 1 if a feature failed.
@@ -15,6 +16,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, nullcontext
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 from benchmarks.tdengine_store import database
@@ -25,6 +27,7 @@ from benchmarks.whole.shapes import Shape
 SIZES, INTERFACES = ["small", "usual", "large"], ["cli", "python", "http", "page"]
 # Growth is flagged when it is this many times the job's, and the excess is too long to be noise.
 TOLERANCE, NOISE_S = 1.5, 0.1
+LIMITS_S = {"duckdb": 230, "tdengine": 170}
 Row = tuple[Shape, Feature, str, str]
 
 
@@ -36,8 +39,8 @@ def cpu_seconds() -> float:
 
 def timed_on(
     site: Site, features: list[Feature], chosen: list[Feature], interfaces: list[str], clock: Callable[[], float]
-) -> Iterator[tuple[Feature, str, float | None]]:
-    """None for a failure. The first interface meets a new store, and the service comes last."""
+) -> Iterator[tuple[Feature, str, float | str]]:
+    """The first interface meets a new store, and the service comes last."""
     for interface in interfaces:
         is_served = interface in ("http", "page")
         for feature in features:
@@ -53,32 +56,48 @@ def timed_on(
                     continue
                 if is_served:
                     site.settle()
+                if interface == "page":
+                    site.browser()
                 began = clock()
                 action(site)
                 yield feature, interface, clock() - began
             except (Exception, SystemExit) as error:
                 print(f"{feature.name}, {interface}: {error!r}", file=sys.stderr)
-                yield feature, interface, None
+                yield feature, interface, "failed"
+
+
+def visits(options: argparse.Namespace) -> Iterator[tuple[Shape, list[Feature], list[str], str]]:
+    """Each needs a project of its own: commands do the same writes as Python. Those that show growth come first."""
+    growing, small = ([size for size in options.size if (size == "small") == own] for own in (False, True))
+    for sizes, together, shape in product((growing, small), (INTERFACES[1:], INTERFACES[:1]), FEATURES):
+        chosen = [f for f in FEATURES[shape] if any(text in f"{shape.name}: {f.name}" for text in options.feature)]
+        if used := [name for name in together if name in options.interface and any(f.through(name) for f in chosen)]:
+            yield from ((shape, chosen, used, size) for size in sizes)
 
 
 def measure(store: str, options: argparse.Namespace, browser: Callable[[], object]) -> dict[Row, dict]:
     found: dict[Row, dict] = defaultdict(dict)
     clock = cpu_seconds if options.cpu else time.perf_counter
-    for shape, features in FEATURES.items():
-        chosen = [each for each in features if any(text in f"{shape.name}: {each.name}" for text in options.feature)]
-        used = [name for name in INTERFACES if name in options.interface and any(f.through(name) for f in chosen)]
-        # Commands get a store of their own, since Python does the same writes.
-        for interfaces in filter(None, ([name for name in used if (name == "cli") == own] for own in (True, False))):
-            for size in options.size:
-                with ExitStack() as stack:
-                    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-                    shape.write(folder, shape.size(size))
-                    site = Site(folder, stack.enter_context(new_store(store)), browser, stack)
-                    for feature, interface, seconds in timed_on(site, features, chosen, interfaces, clock):
-                        found[shape, feature, interface, store][size] = seconds
-                        took = "failed" if seconds is None else f"{seconds:.2f} s"
-                        print(f"{store}, {shape.name}, {size}: {feature.name}, {interface}: {took}", file=sys.stderr)
+    began, limit = time.monotonic(), options.limit or LIMITS_S[store]
+    for shape, chosen, interfaces, size in visits(options):
+        for feature, interface in product(chosen, interfaces):
+            if feature.through(interface):
+                found[shape, feature, interface, store][size] = "not run"
+        if time.monotonic() - began > limit:
+            continue
+        with ExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            shape.write(folder, shape.size(size))
+            site = Site(folder, stack.enter_context(new_store(store)), browser, stack)
+            for feature, interface, took in timed_on(site, FEATURES[shape], chosen, interfaces, clock):
+                found[shape, feature, interface, store][size] = took
+                what = f"{store}, {shape.name}, {size}: {feature.name}, {interface}"
+                print(f"{time.monotonic() - began:4.0f} s  {what}: {cell_of(took)}", file=sys.stderr)
     return found
+
+
+def cell_of(took: float | str) -> str:
+    return took if isinstance(took, str) else f"{took:.2f}"
 
 
 def new_store(store: str):
@@ -87,11 +106,11 @@ def new_store(store: str):
     return database(os.environ["TSBASELINE_TEST_TDENGINE"].split()[0])
 
 
-def line_of(row: Row, times: dict[str, float | None]) -> str:
+def line_of(row: Row, times: dict[str, float | str]) -> str:
     shape, feature, interface, store = row
-    cells = ["" if size not in times else "failed" if times[size] is None else f"{times[size]:.2f}" for size in SIZES]
+    cells = [cell_of(times.get(size, "")) for size in SIZES]
     usual, large, growth = times.get("usual"), times.get("large"), ""
-    if usual and large:
+    if isinstance(usual, float) and isinstance(large, float):
         is_beyond = large > TOLERANCE * feature.job * usual + NOISE_S
         growth = f"**{large / usual:.1f}x, beyond**" if is_beyond else f"{large / usual:.1f}x"
     given = f"{shape.name}, {shape.usual:,} {shape.unit}"
@@ -105,6 +124,7 @@ def main() -> None:
     for name, choices in (("interface", INTERFACES), ("store", stores), ("size", SIZES)):
         parser.add_argument(f"--{name}", nargs="+", choices=choices, default=choices)
     parser.add_argument("--cpu", action="store_true", help="CPU time instead of wall time, for a busy machine")
+    parser.add_argument("--limit", type=float, help=f"seconds a store, after which no project begins: {LIMITS_S}")
     options, found = parser.parse_args(), {}
     with ExitStack() as stack:
         browser = cache(lambda: stack.enter_context(chromium()))
@@ -117,7 +137,7 @@ def main() -> None:
     order = [(shape, feature) for shape, features in FEATURES.items() for feature in features]
     for row in sorted(found, key=lambda row: order.index(row[:2])):
         print(line_of(row, found[row]))
-    sys.exit(any(None in times.values() for times in found.values()))
+    sys.exit(any("failed" in times.values() for times in found.values()))
 
 
 if __name__ == "__main__":

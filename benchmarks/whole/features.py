@@ -1,7 +1,7 @@
 """What is timed on each shape, in order, and how each interface does it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import count
 
@@ -124,9 +124,9 @@ _ON_WIDE = [
     Feature(
         "what-if",
         10,
-        "explain --what-if task_90=+30m --at {now}",
-        lambda site: site.project.what_if(["task_90=+30m"], site.now),
-        "what-if?change=task_90=30m",
+        "explain --what-if task_90=+30m --for 2026-03-13 --at {now}",
+        lambda site: site.project.what_if(["task_90=+30m"], site.now, business_time="2026-03-13"),
+        "what-if?change=task_90=30m&business_time=2026-03-13",
     ),
     Feature(
         "sql",
@@ -195,6 +195,10 @@ def _analysis(kind: str) -> str:
     return tomlkit.dumps({"analyses": {f"a{next(_names)}": {"source": "metrics"} | keys}})
 
 
+def _all_analyses() -> str:
+    return "\n".join(map(_analysis, [*_TRIGGERS, "snapshot"]))
+
+
 def _catch_up(kind: str) -> Feature:
     return _run(kind, 10, lambda site: site.configure(_analysis(kind)))
 
@@ -225,19 +229,25 @@ def _batch_files(site: Site) -> list[str]:
     return [f"batches/{file.name}" for file in sorted((site.folder / "batches").iterdir())]
 
 
+def _without_commands(features: Iterable[Feature]) -> list[Feature]:
+    """For those whose command is timed elsewhere: each costs a process's start."""
+    return [replace(each, cli=None) for each in features]
+
+
 FEATURES: dict[Shape, list[Feature]] = {
     WIDE: [*_history(10), *_ON_WIDE],
-    DEEP: _history(10),
+    DEEP: _without_commands(_history(10)),
     YEARS: [*_history(1), *_ON_YEARS],
-    HOURLY: _history(1),
+    HOURLY: _without_commands(_history(1)),
     SKEWED: [
         _ingest("ingest Parquet", "metrics.parquet", "metrics"),
         _ingest("ingest CSV", "metrics.csv", "from_csv", needed=False),
-        *map(_catch_up, [*_TRIGGERS, "snapshot"]),
+        *_without_commands(map(_catch_up, [*_TRIGGERS, "snapshot"])),
+        Feature("all triggers", 10, "run --until {now}", before=lambda site: site.configure(_all_analyses())),
         _run("late rows", 10, _late_rows),
     ],
     LONG: [
-        _ingest("ingest Parquet", "metrics.parquet", "metrics"),
+        *_without_commands([_ingest("ingest Parquet", "metrics.parquet", "metrics")]),
         *map(_next_rows, ("sliding", "data, preceding", "state", "anomaly", "snapshot")),
     ],
     MESSAGES: [

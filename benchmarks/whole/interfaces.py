@@ -24,7 +24,7 @@ class Site:
 
     def __init__(self, folder: Path, store_url: str, browser: Callable[[], Any], stack: ExitStack) -> None:
         self.folder, self.now = folder, NOW
-        self._browser, self._stack, self._config = browser, stack, folder / "tsbaseline.toml"
+        self.browser, self._stack, self._config = browser, stack, folder / "tsbaseline.toml"
         self._base = f'{self._config.read_text()}\n[store]\nurl = "{store_url}"\n'
         self.configure("")
 
@@ -62,7 +62,7 @@ class Site:
 
     def view(self, path: str, selector: str) -> None:
         place = self.served[1]
-        seconds_until(self._browser(), f"{place.url}/#/{path}?token={place.token}", selector)
+        seconds_until(self.browser(), f"{place.url}/#/{path}?token={place.token}", selector)
 
 
 @contextmanager

@@ -54,15 +54,14 @@ def _daily(folder: Path, graph: Graph, days: int, more: str = "") -> None:
     write_project(folder, graph, simulate(graph, days))
     runs = pl.read_parquet(folder / "runs.parquet").with_columns(TIMES + (TODAY - FIRST_DAY - timedelta(days - 1)))
     runs.filter(pl.col("ended_at") < NOW).write_parquet(folder / "runs.parquet")
-    with (folder / "tsbaseline.toml").open("a") as config:
-        config.write(more)
+    # A long tick keeps the replays short.
+    config = folder / "tsbaseline.toml"
+    config.write_text(f'tick = "30m"\n{config.read_text()}{more}')
 
 
 def _years(folder: Path, days: int) -> None:
-    """One task has only just been added, so it never has enough history. A long tick keeps the replay short."""
+    """One task has only just been added, so it never has enough history."""
     _daily(folder, layered(18, 2, depth=3, seed=7), days, _DEADLINES)
-    config = folder / "tsbaseline.toml"
-    config.write_text(f'tick = "15m"\n{config.read_text()}')
     runs = pl.read_parquet(folder / "runs.parquet")
     is_young = pl.col("business_time") > TODAY - timedelta(3)
     runs.filter((pl.col("task") != "task_2") | is_young).write_parquet(folder / "runs.parquet")
@@ -100,7 +99,6 @@ def _skewed(folder: Path, rows: int) -> None:
     frame = series(rows, np.random.default_rng(1).zipf(1.5, rows) % 5000, timedelta(milliseconds=200))
     frame.write_parquet(folder / "metrics.parquet")
     frame.write_csv(folder / "metrics.csv")
-    frame.select("ts", "k", "v").write_ndjson(folder / "rows.jsonl")
     (folder / "tsbaseline.toml").write_text("")
 
 
@@ -131,12 +129,12 @@ def _dbt(folder: Path, models: int) -> None:
     (folder / "tsbaseline.toml").write_text("")
 
 
-WIDE = Shape("wide graph", "tasks", 100, 1000, lambda at, n: _daily(at, layered(n, n // 100, depth=4, local=0.9), 9))
-DEEP = Shape("deep graph", "tasks", 30, 300, lambda at, n: _daily(at, layered(n, 1, depth=n // 3, seed=5), 9))
+WIDE = Shape("wide graph", "tasks", 100, 400, lambda at, n: _daily(at, layered(n, n // 100, depth=4, local=0.9), 9))
+DEEP = Shape("deep graph", "tasks", 30, 150, lambda at, n: _daily(at, layered(n, 1, depth=n // 3, seed=5), 9))
 YEARS = Shape("years of runs", "days", 10, 75, _years)
-HOURLY = Shape("hourly runs", "days", 2, 15, _hourly)
+HOURLY = Shape("hourly runs", "days", 2, 6, _hourly)
 SKEWED = Shape("skewed keys", "rows", 1000, 30_000, _skewed)
 LONG = Shape("years of rows", "days", 5, 75, _long)
 MESSAGES = Shape("messages", "rows", 100, 10_000, _messages)
-BATCHES = Shape("tiny batches", "batches", 1, 4, _batches)
+BATCHES = Shape("tiny batches", "batches", 1, 2, _batches)
 DBT = Shape("dbt project", "models", 10, 200, _dbt)
