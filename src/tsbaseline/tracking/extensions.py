@@ -46,7 +46,7 @@ def extend(
     if commit_at is None or (by is not None and until is not None):
         raise InputError("say either how long to extend the deadline by, or until when")
     title = f"{baseline} for {to_datetime(instance.business_time, definition.business_zone):%Y-%m-%d %H:%M}"
-    if instance.closes_at <= now or finished_by(store, [instance], now):
+    if instance.closes_at <= now or instance.key in finished_by(store, [instance], now):
         raise InputError(f"{title} is over, and its outcome stands")
     if not max(present, now) < commit_at <= present + _MOST_DAYS * DAY:
         raise InputError(
