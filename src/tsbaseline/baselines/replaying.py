@@ -47,15 +47,23 @@ def replay(plan: Plan, scenarios: Scenarios, times: Ints, bounds: Ints, goal: In
     first_start = timeline.first_time(timeline.start != MISSING, np.arange(len(timeline.at)))
     result = np.empty((2, len(scenarios.work), len(goal)), dtype=np.float32)
 
-    first = 0
-    while first < columns.max():
-        moving = max(int(np.count_nonzero(needed > first)), 1)
-        past = first + max(2, _VALUES_AT_ONCE // len(scenarios.work) // moving)
-        counts = np.clip(needed - first, 1, past - first) * (columns > first)
-        cells = _Cells(plan, scenarios, counts, times, bounds[nodes.cohort] + first, first_start)
-        wanted = np.flatnonzero((column >= first) & (column < past))
-        result[:, :, wanted] = cells.played()[:2].take(cells.of(goal[wanted], column[wanted] - first), axis=2)
-        first = past
+    # A few cohorts at a time, for many times at once: every portion of times plays the finished nodes again.
+    cells_at_once = _VALUES_AT_ONCE // len(scenarios.work)
+    sizes = ints(np.bincount(nodes.cohort, needed, minlength=len(bounds) - 1))
+    group = ((np.cumsum(sizes) - sizes) // cells_at_once)[nodes.cohort]
+    order = np.argsort(group[goal], kind="stable")
+    for top, bottom in runs_of(group[goal[order]]):
+        asked = order[top:bottom]
+        own_columns, first = columns * (group == group[goal[asked[0]]]), 0
+        while first < own_columns.max():
+            is_played = own_columns > first
+            moving = max(int(np.count_nonzero(is_played & (needed > first))), 1)
+            past = first + max(2, cells_at_once // moving)
+            counts = np.clip(needed - first, 1, past - first) * is_played
+            cells = _Cells(plan, scenarios, counts, times, bounds[nodes.cohort] + first, first_start)
+            wanted = asked[(column[asked] >= first) & (column[asked] < past)]
+            result[:, :, wanted] = cells.played()[:2].take(cells.of(goal[wanted], column[wanted] - first), axis=2)
+            first = past
     return result
 
 
