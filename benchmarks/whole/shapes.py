@@ -133,7 +133,7 @@ WIDE = Shape("wide graph", "tasks", 100, 400, lambda at, n: _daily(at, layered(n
 DEEP = Shape("deep graph", "tasks", 30, 150, lambda at, n: _daily(at, layered(n, 1, depth=n // 3, seed=5), 9))
 YEARS = Shape("years of runs", "days", 10, 75, _years)
 HOURLY = Shape("hourly runs", "days", 2, 6, _hourly)
-SKEWED = Shape("skewed keys", "rows", 1000, 30_000, _skewed)
+SKEWED = Shape("skewed keys", "rows", 1000, 15_000, _skewed)
 LONG = Shape("years of rows", "days", 5, 75, _long)
 MESSAGES = Shape("messages", "rows", 100, 10_000, _messages)
 BATCHES = Shape("tiny batches", "batches", 1, 2, _batches)
