@@ -145,7 +145,8 @@ class Anomalies(Trigger):
             limits = limits.with_columns(_col("_whole") | (start == state["oldest"]))
             scopes = _calm_bounds(frame, limits, self._detector, start)
             # A young partition never has enough rows, and must not make the others read all their history.
-            if reach == state.get("reach") and len(lacking := scopes.filter("lacks_before")):
+            lacking = scopes.filter("lacks_before")
+            if len(lacking) and (reach == state.get("reach") or len(lacking) < len(scopes)):
                 young = self._without_rows_before(changes, spans, lacking, start)
                 limits = limits.with_columns(_col("_whole") | _col("partition").is_in(young.implode()))
                 scopes = _calm_bounds(frame, limits, self._detector, start)
@@ -153,7 +154,9 @@ class Anomalies(Trigger):
                 break
             reach *= _WIDENING
         if start < changed.start:
-            state["reach"] = reach
+            # What was needed and half as much again, so that one wide look does not widen all later ones.
+            needed = scopes.select(changed.start - _col("_needs").min()).item()
+            state["reach"] = reach if needed is None else min(reach, max(needed * 3 // 2, HOUR))
         return _stretches(frame, scopes), scopes, read
 
     def _without_rows_before(self, changes: Changes, spans: str, among: pl.DataFrame, start: Instant) -> pl.Series:
@@ -176,7 +179,10 @@ class Anomalies(Trigger):
 
 
 def _calm_bounds(frame: pl.DataFrame, limits: pl.DataFrame, detector: Detector, cut_at: Instant) -> pl.DataFrame:
-    """Per partition, the nearest time without a flag before its changes and after all that they can affect."""
+    """Per partition, the nearest time without a flag before its changes and after all that they can affect.
+
+    `_needs` is the earliest time that the former's flag rests on.
+    """
     micros, remembered = _col("micros"), _col("micros").shift(detector.rows_needed).over("partition")
     calm = ~_col("flag").any().over(pl.struct("partition", "micros").rle_id())
     # Where the rows were cut off, a flag is only certain with all of its past.
@@ -185,11 +191,17 @@ def _calm_bounds(frame: pl.DataFrame, limits: pl.DataFrame, detector: Detector, 
     bounds = (
         frame.join(limits, on="partition", maintain_order="left")
         .with_columns(before=calm & certain & (micros < _col("_first")), after=calm & unaffected)
+        .with_columns(needs=remembered - detector.micros_needed)
         .group_by("partition")
-        .agg(_after=micros.filter("before").max(), _before=micros.filter("after").min())
+        .agg(
+            _after=micros.filter("before").max(),
+            _before=micros.filter("after").min(),
+            _needs=_col("needs").filter("before").max(),
+        )
     )
     return limits.join(bounds, on="partition", how="left").select(
         "partition",
+        "_needs",
         _col("_after").fill_null(-NEVER),
         _col("_before").fill_null(NEVER),
         lacks_before=_col("_after").is_null() & ~_col("_whole"),
