@@ -96,6 +96,9 @@ class Supertable:
             {"time": "BIGINT", ID: "BIGINT", "value": was},
         )
         value = "make_timestamptz(value)" if was == "TIMESTAMP" and kind != was else "value"
+        if (was, kind) == ("VARCHAR", "TIMESTAMP"):
+            # A date travels as text.
+            value = "epoch_us(value::TIMESTAMPTZ)"
         with session.kept(
             f"SELECT time, {ID}, {value}::{kind.replace('TIMESTAMP', 'BIGINT')} AS value FROM _rows", _rows=rows
         ) as kept:
