@@ -1,4 +1,7 @@
-"""A site with every feature on, and what reaches it hour by hour. Each hour is a beat."""
+"""A site with every feature on, and what reaches it hour by hour. Each hour is a beat.
+
+The frozen stores were fed these beats too, so add to them and change nothing that is there.
+"""
 
 import json
 import random
@@ -56,7 +59,7 @@ ALERTS = """FROM events WHERE alert
 # What does not depend on when the engine, a folder's watcher or a pipeline got its turn.
 COMPARED = [
     *(f"FROM {table}" for table in ("readings", "totals", "threes", "hot", "meter_rows", "meter_peaks")),
-    "SELECT * EXCLUDE (recorded_at) FROM task_stats WHERE task <> 'inbox'",
+    "FROM task_stats WHERE task <> 'inbox'",
     "SELECT task, business_time, run_id, attempt, status, if(task = 'inbox', NULL, ended_at) FROM task_runs",
     "SELECT task, upstream FROM dependencies",
     "SELECT business_time, status, finished_at FROM baseline_current WHERE baseline = 'hourly'",
@@ -95,7 +98,7 @@ def lineage_of(beat, kind):
     table = [{"namespace": "warehouse", "name": "orders"}]
     for number, (job, side) in enumerate((("extract", "outputs"), ("publish", "inputs")) if beat >= 0 else ()):
         run = {"runId": str(UUID(int=2 * beat + number + 1))}
-        event = {"eventType": kind, "eventTime": text(time_of(beat) + (0 if kind == "START" else 50 * MINUTE))}
+        event = {"eventType": kind, "eventTime": text(time_of(beat) + (0 if kind == "START" else 55 * MINUTE))}
         yield event | {"run": run, "job": {"namespace": "etl", "name": job}, side: table}
 
 

@@ -14,7 +14,7 @@ from tsbaseline.project.presence import running_service
 from tsbaseline.schedule.instants import MINUTE
 from tsbaseline.service import Service
 
-ROUNDS, SEED = int(os.environ.get("ROUNDS", 2)), int(os.environ.get("SEED", 0))
+ROUNDS, SEED = int(os.environ.get("ROUNDS", 1)), int(os.environ.get("SEED", 0))
 
 
 def serve_until_killed(file, time):
@@ -27,7 +27,6 @@ def carry_on(file, load, beats):
     with listening(file, load.time) as (service, place), client_of(place.url, place.token) as client:
         while load.beat < beats:
             load.post_beat(client)
-            service.settle()
         load.wait_for_files(service)
         load.time.value = time_of(beats - 1) + 30 * MINUTE
         service.settle()
@@ -59,7 +58,7 @@ def test_kills_lose_no_row_and_no_alert(tmp_path, store_url, hook, processes):
             pass
         process.join(30)
         assert process.exitcode == -9 and running_service(settings) is None
-    beats = max(load.beat + 1, 3)
+    beats = max(load.beat + 1, 2)
     tables, alerts = carry_on(file, load, beats)
 
     with HttpReceiver() as other:

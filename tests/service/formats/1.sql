@@ -26,7 +26,7 @@ INSERT INTO tsb_meta."marks" VALUES
 ('table:dead_letters', '{"name": "dead_letters", "columns": {"ts": "TIMESTAMP WITH TIME ZONE", "pipeline": "VARCHAR", "source": "VARCHAR", "origin": "VARCHAR", "reason": "VARCHAR", "message": "VARCHAR"}, "time": "ts", "key": null, "owner": "pipelines"}'),
 ('table:stream_schemas', '{"name": "stream_schemas", "columns": {"ts": "TIMESTAMP WITH TIME ZONE", "pipeline": "VARCHAR", "node": "VARCHAR", "revision": "BIGINT", "columns": "VARCHAR", "change": "VARCHAR"}, "time": "ts", "key": ["pipeline", "node", "revision"], "owner": "pipelines"}'),
 ('table:config_edits', '{"name": "config_edits", "columns": {"ts": "TIMESTAMP WITH TIME ZONE", "kind": "VARCHAR", "name": "VARCHAR", "revision": "BIGINT", "change": "VARCHAR", "via": "VARCHAR", "who": "VARCHAR", "changes": "VARCHAR", "settings": "VARCHAR"}, "time": "ts", "key": ["kind", "name", "revision"], "owner": "configuration"}'),
-('outbox::head', '{"revision": "8d84f0fd65e54f2e8e0b7a04f8682882", "read": {"events": 2, "acknowledgements": 1, "reports": 1}, "worker": null, "reported": {"shift": 1773100800000000}, "attempts": {}, "retry_at": {}, "parked_until": {}, "pages": 2}'),
+('outbox::head', '{"revision": "7c0ee72146864c9dba2b0154e6a5d492", "read": {"events": 2, "acknowledgements": 1, "reports": 1}, "worker": null, "reported": {"shift": 1773100800000000}, "attempts": {}, "retry_at": {}, "parked_until": {}, "pages": 2}'),
 ('seq:config_edits', '1'),
 ('folder:inbox', '{"watched": ["inbox", ["*"], [".*", "~*", "*~", "*.tmp", "*.temp", "*.part", "*.partial", "*.filepart", "*.crdownload", "*._COPYING_"]], "since": 1772496000000000, "mount_point": "/"}'),
 ('service:', '{"reached": 1773105600000000, "leaps": [[-2305843009213693952, 1773100800000000], [1773102001000000, 1773105600000000], [1773100800000000, 1773102000000000]], "expired_until": 1773102000000000}'),
@@ -37,8 +37,8 @@ INSERT INTO tsb_meta."marks" VALUES
 ('table:task_averages', '{"name": "task_averages", "columns": {"ts": "TIMESTAMP WITH TIME ZONE", "window_start": "TIMESTAMP WITH TIME ZONE", "window_end": "TIMESTAMP WITH TIME ZONE", "task": "VARCHAR", "business_time": "TIMESTAMP WITH TIME ZONE", "avg_runtime_s": "DOUBLE", "avg_finish_s": "DOUBLE", "recorded_at": "TIMESTAMP WITH TIME ZONE"}, "time": "ts", "key": null, "owner": "analysis task_averages"}'),
 ('analysis:task_averages', '{"fingerprint": "72dd1db1efa20102ac3d149f65989959", "seqs": {"task_runs": 8}, "until": 1773105601000000, "horizon": 1773105601000001, "due_at": 2305843009213693952, "state": {"oldest": 1773102000000000, "newest": 1773105600000001, "reach": 5400000000}, "redo_from": null, "partition": ["task"], "output_seq": 3, "locations": {}}'),
 ('analysis events:hot', '{"meaning": "70f49442b0cfba3b43cf4398eb8a685a", "wording": "88d9ea3dbe6576a44eca703fa236f69c", "seq": 2, "history_until": 1773100800000000, "replay_until": null}'),
-('analysis status', '"bcef309ed80e5b71ef26a70070e653af"'),
 ('seq:analysis_status', '2'),
+('analysis status', '"bcef309ed80e5b71ef26a70070e653af"'),
 ('seq:monitoring_points', '4'),
 ('seq:baseline_status', '7'),
 ('seq:baseline_instances', '5'),
@@ -56,7 +56,7 @@ INSERT INTO tsb_meta."marks" VALUES
 ('seq:deliveries', '3'),
 ('seq:pipeline_status', '2'),
 ('seq:extensions', '1'),
-('pipeline position:meters.log', '{"positions": {"files": {"patterns": ["$FOLDER/meters.jsonl"], "cursors": [["$FOLDER/meters.jsonl", 9945722, 314, "265610b25dfb3176", "f5a39d3cf5fb3359", false]], "lost": [], "archives": []}}}'),
+('pipeline position:meters.log', '{"positions": {"files": {"patterns": ["$FOLDER/meters.jsonl"], "cursors": [["$FOLDER/meters.jsonl", 9937852, 314, "265610b25dfb3176", "f5a39d3cf5fb3359", false]], "lost": [], "archives": []}}}'),
 ('table:_idempotency_keys', '{"name": "_idempotency_keys", "columns": {"ts": "TIMESTAMP WITH TIME ZONE", "id": "BIGINT", "id_rest": "BIGINT", "content": "BIGINT", "read": "BIGINT", "changed": "BIGINT", "write": "BIGINT"}, "time": "ts", "key": null, "owner": "the service"}'),
 ('seq:task_runs', '8'),
 ('seq:_idempotency_keys', '8'),
@@ -94,8 +94,8 @@ INSERT INTO tsb_meta."marks" VALUES
 ('analysis:hot', '{"fingerprint": "f0b19030907826209ac85fcd380b3c5a", "seqs": {"heat": 2}, "until": 1773105601000000, "horizon": 1773105601000001, "due_at": 2305843009213693952, "state": {}, "redo_from": null, "partition": [], "output_seq": 2, "locations": {}}'),
 ('seq:hot', '2'),
 ('table:meter_peaks', '{"name": "meter_peaks", "columns": {"ts": "TIMESTAMP WITH TIME ZONE", "window_start": "TIMESTAMP WITH TIME ZONE", "window_end": "TIMESTAMP WITH TIME ZONE", "n": "BIGINT", "peak": "BIGINT"}, "time": "ts", "key": null, "owner": "analysis meters.peaks"}'),
-('analysis:meters.peaks', '{"fingerprint": "b33d5efbbb9eab9b347ca6e9f8595573", "seqs": {"pipe_meters_peaks_in_2c81497f": 2}, "until": 1773105600000000, "horizon": 1773104400000000, "due_at": 1773106200000000, "state": {"fires_next": null}, "redo_from": null, "partition": [], "output_seq": 2, "locations": {}}'),
-('seq:meter_peaks', '2'),
+('analysis:meters.peaks', '{"fingerprint": "b33d5efbbb9eab9b347ca6e9f8595573", "seqs": {"pipe_meters_peaks_in_2c81497f": 2}, "until": 1773105601000000, "horizon": 1773104400000000, "due_at": 1773106200000000, "state": {"fires_next": null}, "redo_from": null, "partition": [], "output_seq": 3, "locations": {}}'),
+('seq:meter_peaks', '3'),
 ('seq:events', '2'),
 ('outbox::page 1', '[{"name": "[\"status\", \"hourly\", 1773104400000000]", "page": "page 1", "since": 1773105600000000, "events": [["2b61c3b2c616b344547d1c1b", 1773105000000000, "hourly", "baseline_breached", "critical", "hourly for 2026-03-10 01:00 is expected at 01:30, right at its commit time of 01:30 UTC: load has not started and usually takes 20m", 1773104400000000, "load", null, null, null, "recovered"]], "tellings": {"oncall": [["2b61c3b2c616b344547d1c1b"], [], ["2b61c3b2c616b344547d1c1b"], "873f65d06c24a4c947b94b6b", 1773105600000000, 1773105600000000, -2305843009213693952, null, 3, 0, false, false, []]}, "escalations": {}, "acknowledged": true, "finished": false}, {"name": "[\"failure\", \"hourly\", 1773104400000000, \"load\"]", "page": "page 1", "since": 1773105600000000, "events": [["2b61c3b2c616b6c2dc464893", 1773105600000000, "hourly", "failure", "major", "load failed on attempt 1", 1773104400000000, "load", null, null, null, "recovered"]], "tellings": {"oncall": [["2b61c3b2c616b6c2dc464893"], [], ["2b61c3b2c616b6c2dc464893"], "873f65d06c24a4c947b94b6b", 1773105600000000, 1773105600000000, -2305843009213693952, null, 3, 0, false, false, []]}, "escalations": {}, "acknowledged": true, "finished": false}]'),
 ('outbox::page 2', '[{"name": "[\"analysis\", \"hot\", \"{}\"]", "page": "page 2", "since": 1773105601000000, "events": [["f9a0d1d166dcdcc17813449c", 1773105540000000, "hot", "analysis", "warning", "hot: celsius > 90", null, null, null, false, "{\"ts\":\"2026-03-10T01:19:00.000000Z\",\"window_start\":\"2026-03-10T01:19:00.000000Z\",\"window_end\":\"2026-03-10T01:19:00.000000Z\",\"celsius\":95}", "recovered"]], "tellings": {"oncall": [["f9a0d1d166dcdcc17813449c"], [], ["f9a0d1d166dcdcc17813449c"], "7233014af8026fe6c7b3db42", 1773105601000000, 1773105601000000, -2305843009213693952, null, 3, 0, false, false, []]}, "escalations": {}, "acknowledged": false, "finished": false}]'),
@@ -103,8 +103,8 @@ INSERT INTO tsb_meta."marks" VALUES
 ('seq:silences', '1');
 CREATE TABLE tsb_removed._folder_files(ts TIMESTAMP WITH TIME ZONE, folder VARCHAR, "name" VARCHAR, size BIGINT, modified BIGINT, inode BIGINT, changed BIGINT, gone BOOLEAN, _seq BIGINT, _removed_seq BIGINT);
 INSERT INTO tsb_removed."_folder_files" VALUES
-('2026-03-10 00:20:00+00', 'inbox', '2026031000.csv', '0', '1798900283172159', '9945721', '1798900283172159', 'false', '1', '3'),
-('2026-03-10 01:20:00+00', 'inbox', '2026031001.csv', '0', '1798900286132159', '9945227', '1798900286132159', 'false', '2', '3');
+('2026-03-10 00:20:00+00', 'inbox', '2026031000.csv', '0', '1798900758408159', '9937799', '1798900758408159', 'false', '1', '3'),
+('2026-03-10 01:20:00+00', 'inbox', '2026031001.csv', '0', '1798900759596159', '9937943', '1798900759596159', 'false', '2', '3');
 CREATE TABLE tsb_removed._idempotency_keys(ts TIMESTAMP WITH TIME ZONE, id BIGINT, id_rest BIGINT, "content" BIGINT, "read" BIGINT, changed BIGINT, "write" BIGINT, _seq BIGINT, _removed_seq BIGINT);
 CREATE TABLE tsb_removed._lineage_memory(ts TIMESTAMP WITH TIME ZONE, entries VARCHAR, _seq BIGINT, _removed_seq BIGINT);
 CREATE TABLE tsb_removed._threes_state(host VARCHAR, _number BIGINT, _first TIMESTAMP WITH TIME ZONE, _last TIMESTAMP WITH TIME ZONE, _seen BIGINT, _wstart TIMESTAMP WITH TIME ZONE, _fires_at TIMESTAMP WITH TIME ZONE, _open BOOLEAN, _n0 BIGINT, _skip BIGINT, _trail BIGINT, _seq BIGINT, _removed_seq BIGINT);
@@ -196,7 +196,7 @@ INSERT INTO tsb_removed."task_priority" VALUES
 ('2026-03-10 00:00:00+00', 'archive', '1', '32400.0', 'daily', '1480000', '1', '2'),
 ('2026-03-10 00:20:00+00', 'load', '1', '900.0', 'hourly', '1743000', '2', '3'),
 ('2026-03-10 00:20:00+00', 'archive', '1', '31740.0', 'daily', '1486000', '2', '4'),
-('2026-03-10 00:20:00.000001+00', 'load', '1', '600.0', 'hourly', '1745020', '3', '4');
+('2026-03-10 00:20:01+00', 'load', '1', '600.0', 'hourly', '1745020', '3', '4');
 CREATE TABLE tsb_removed.task_runs(task VARCHAR, business_time TIMESTAMP WITH TIME ZONE, attempt BIGINT, status VARCHAR, started_at TIMESTAMP WITH TIME ZONE, ended_at TIMESTAMP WITH TIME ZONE, kind VARCHAR, run_id VARCHAR, shard VARCHAR, queued_at TIMESTAMP WITH TIME ZONE, max_attempts BIGINT, recorded_at TIMESTAMP WITH TIME ZONE, business_date DATE, _seq BIGINT, _removed_seq BIGINT);
 INSERT INTO tsb_removed."task_runs" VALUES
 ('extract', '2026-03-10 00:00:00+00', '1', 'running', '2026-03-10 00:20:00+00', NULL, 'scheduled', '00000000-0000-0000-0000-000000000001', NULL, NULL, NULL, '2026-03-10 00:20:00+00', '2026-03-10', '4', '8'),
@@ -218,8 +218,8 @@ INSERT INTO tsb_removed."totals" VALUES
 ('2026-03-10 00:20:00+00', '2026-03-09 23:20:00+00', '2026-03-10 00:20:00+00', 'a', '27', '1365', '1', '3');
 CREATE TABLE tsb_stored._folder_files(ts TIMESTAMP WITH TIME ZONE, folder VARCHAR, "name" VARCHAR, size BIGINT, modified BIGINT, inode BIGINT, changed BIGINT, gone BOOLEAN, _seq BIGINT);
 INSERT INTO tsb_stored."_folder_files" VALUES
-('2026-03-10 01:20:01+00', 'inbox', '2026031000.csv', '0', '1798900283172159', '9945721', '1798900283172159', 'true', '3'),
-('2026-03-10 01:20:01+00', 'inbox', '2026031001.csv', '0', '1798900286132159', '9945227', '1798900286132159', 'true', '3');
+('2026-03-10 01:20:01+00', 'inbox', '2026031000.csv', '0', '1798900758408159', '9937799', '1798900758408159', 'true', '3'),
+('2026-03-10 01:20:01+00', 'inbox', '2026031001.csv', '0', '1798900759596159', '9937943', '1798900759596159', 'true', '3');
 CREATE TABLE tsb_stored._idempotency_keys(ts TIMESTAMP WITH TIME ZONE, id BIGINT, id_rest BIGINT, "content" BIGINT, "read" BIGINT, changed BIGINT, "write" BIGINT, _seq BIGINT);
 INSERT INTO tsb_stored."_idempotency_keys" VALUES
 ('2026-03-10 00:20:00+00', '-5637427230346383080', '4705430367251404129', '-5836591310324163934', '1', '1', NULL, '1'),
@@ -233,7 +233,7 @@ INSERT INTO tsb_stored."_idempotency_keys" VALUES
 CREATE TABLE tsb_stored._lineage_memory(ts TIMESTAMP WITH TIME ZONE, entries VARCHAR, _seq BIGINT);
 INSERT INTO tsb_stored."_lineage_memory" VALUES
 ('2026-03-10 00:20:00+00', '[["run","00000000-0000-0000-0000-000000000001",1773102000000000,null,null,null,false,"etl","extract",1773102000000000,null,null,null,null,null,null,null,null,null,null,null,null,null,null,null],["run","00000000-0000-0000-0000-000000000002",1773102000000000,null,null,null,false,"etl","publish",1773102000000000,null,null,null,null,null,null,null,null,null,null,null,null,null,null,null],["job","etl","extract",{"seen":[1773100800000000,""],"writes\u0000warehouse\u0000orders":[1773100800000000,""]}],["job","etl","publish",{"seen":[1773100800000000,""],"reads\u0000warehouse\u0000orders":[1773100800000000,""]}],["owner","extract","etl"],["owner","publish","etl"]]', '1'),
-('2026-03-10 01:20:00+00', '[["run","00000000-0000-0000-0000-000000000001",1773105000000000,1773105000000000,"success",null,false,"etl","extract",1773102000000000,null,null,null,null,null,null,null,null,null,null,null,null,null,null,null],["run","00000000-0000-0000-0000-000000000002",1773105000000000,1773105000000000,"success",null,false,"etl","publish",1773102000000000,null,null,null,null,null,null,null,null,null,null,null,null,null,null,null],["run","00000000-0000-0000-0000-000000000003",1773105600000000,null,null,null,false,"etl","extract",1773105600000000,null,null,null,null,null,null,null,null,null,null,null,null,null,null,null],["run","00000000-0000-0000-0000-000000000004",1773105600000000,null,null,null,false,"etl","publish",1773105600000000,null,null,null,null,null,null,null,null,null,null,null,null,null,null,null],["job","etl","extract",{"seen":[1773104400000000,""],"writes\u0000warehouse\u0000orders":[1773104400000000,""]}],["job","etl","publish",{"seen":[1773104400000000,""],"reads\u0000warehouse\u0000orders":[1773104400000000,""]}]]', '2');
+('2026-03-10 01:20:00+00', '[["run","00000000-0000-0000-0000-000000000001",1773105300000000,1773105300000000,"success",null,false,"etl","extract",1773102000000000,null,null,null,null,null,null,null,null,null,null,null,null,null,null,null],["run","00000000-0000-0000-0000-000000000002",1773105300000000,1773105300000000,"success",null,false,"etl","publish",1773102000000000,null,null,null,null,null,null,null,null,null,null,null,null,null,null,null],["run","00000000-0000-0000-0000-000000000003",1773105600000000,null,null,null,false,"etl","extract",1773105600000000,null,null,null,null,null,null,null,null,null,null,null,null,null,null,null],["run","00000000-0000-0000-0000-000000000004",1773105600000000,null,null,null,false,"etl","publish",1773105600000000,null,null,null,null,null,null,null,null,null,null,null,null,null,null,null],["job","etl","extract",{"seen":[1773104400000000,""],"writes\u0000warehouse\u0000orders":[1773104400000000,""]}],["job","etl","publish",{"seen":[1773104400000000,""],"reads\u0000warehouse\u0000orders":[1773104400000000,""]}]]', '2');
 CREATE TABLE tsb_stored._threes_state(host VARCHAR, _number BIGINT, _first TIMESTAMP WITH TIME ZONE, _last TIMESTAMP WITH TIME ZONE, _seen BIGINT, _wstart TIMESTAMP WITH TIME ZONE, _fires_at TIMESTAMP WITH TIME ZONE, _open BOOLEAN, _n0 BIGINT, _skip BIGINT, _trail BIGINT, _seq BIGINT);
 INSERT INTO tsb_stored."_threes_state" VALUES
 ('a', '1', '2026-03-09 22:54:00+00', '2026-03-09 23:52:00+00', '29', '2026-03-09 22:54:00+00', NULL, 'true', '1', '0', '0', '3'),
@@ -251,10 +251,10 @@ INSERT INTO tsb_stored."analysis_status" VALUES
 ('2026-03-10 00:00:00+00', 'threes', 'waiting', NULL, 'threes', NULL, '[]', 'readings', 'count', 'threes', '1', '1'),
 ('2026-03-10 00:00:00+00', 'hot', 'waiting', NULL, 'hot', NULL, '[]', 'heat', 'data', 'hot', '1', '1'),
 ('2026-03-10 00:00:00+00', 'meters.peaks', 'waiting', NULL, 'meters.peaks', NULL, '[]', 'pipe_meters_peaks_in_2c81497f', 'periodic', 'meter_peaks', '1', '1'),
-('2026-03-10 00:20:00+00', 'totals', 'ok', NULL, 'totals', NULL, '[]', 'readings', 'sliding', 'totals', '2', '2'),
-('2026-03-10 00:20:00+00', 'threes', 'ok', NULL, 'threes', NULL, '[]', 'readings', 'count', 'threes', '2', '2'),
-('2026-03-10 00:20:00+00', 'hot', 'ok', NULL, 'hot', NULL, '[]', 'heat', 'data', 'hot', '2', '2'),
-('2026-03-10 00:20:00+00', 'meters.peaks', 'ok', NULL, 'meters.peaks', NULL, '[]', 'pipe_meters_peaks_in_2c81497f', 'periodic', 'meter_peaks', '2', '2');
+('2026-03-10 00:20:01+00', 'totals', 'ok', NULL, 'totals', NULL, '[]', 'readings', 'sliding', 'totals', '2', '2'),
+('2026-03-10 00:20:01+00', 'threes', 'ok', NULL, 'threes', NULL, '[]', 'readings', 'count', 'threes', '2', '2'),
+('2026-03-10 00:20:01+00', 'hot', 'ok', NULL, 'hot', NULL, '[]', 'heat', 'data', 'hot', '2', '2'),
+('2026-03-10 00:20:01+00', 'meters.peaks', 'ok', NULL, 'meters.peaks', NULL, '[]', 'pipe_meters_peaks_in_2c81497f', 'periodic', 'meter_peaks', '2', '2');
 CREATE TABLE tsb_stored.baseline_instances(baseline VARCHAR, business_time TIMESTAMP WITH TIME ZONE, period_end TIMESTAMP WITH TIME ZONE, planned_at TIMESTAMP WITH TIME ZONE, warn_at TIMESTAMP WITH TIME ZONE, commit_at TIMESTAMP WITH TIME ZONE, closes_at TIMESTAMP WITH TIME ZONE, _settings VARCHAR, _graph_seq BIGINT, _seq BIGINT);
 INSERT INTO tsb_stored."baseline_instances" VALUES
 ('hourly', '2026-03-10 00:00:00+00', '2026-03-10 01:00:00+00', '2026-03-10 00:20:00.000001+00', '2026-03-10 00:30:00+00', '2026-03-10 00:30:00+00', '2026-03-10 03:30:00+00', '{"tasks":["load"],"schedule":"0 * * * *","within":"30m","margin":"0s","timezone":"UTC","business_timezone":"UTC","plan_at":"22:00","give_up":"3h","slowdown":0.3,"priority":1,"notify":["oncall"],"enabled":true}', '1', '4'),
@@ -372,24 +372,24 @@ INSERT INTO tsb_stored."cutoff_status" VALUES
 ('2026-03-10 01:20:00.000001+00', 'export', '2026-03-10 01:40:00+00', 'met', '1', '1', '2026-03-10 01:20:00+00', '2026-03-10 01:40:00+00', NULL, '4');
 CREATE TABLE tsb_stored.datasets(ts TIMESTAMP WITH TIME ZONE, task VARCHAR, namespace VARCHAR, dataset VARCHAR, field VARCHAR, "access" VARCHAR, inputs VARCHAR, missing_since TIMESTAMP WITH TIME ZONE, _seq BIGINT);
 INSERT INTO tsb_stored."datasets" VALUES
-('2026-03-10 00:20:00+00', 'publish', 'warehouse', 'orders', NULL, 'reads', NULL, NULL, '1'),
-('2026-03-10 00:20:00+00', 'extract', 'warehouse', 'orders', NULL, 'writes', NULL, NULL, '1');
+('2026-03-10 00:20:00+00', 'extract', 'warehouse', 'orders', NULL, 'writes', NULL, NULL, '1'),
+('2026-03-10 00:20:00+00', 'publish', 'warehouse', 'orders', NULL, 'reads', NULL, NULL, '1');
 CREATE TABLE tsb_stored.dead_letters(ts TIMESTAMP WITH TIME ZONE, pipeline VARCHAR, "source" VARCHAR, origin VARCHAR, reason VARCHAR, message VARCHAR, _seq BIGINT);
 INSERT INTO tsb_stored."dead_letters" VALUES
 ('2026-03-10 00:20:00+00', 'meters', 'log', '$FOLDER/meters.jsonl, byte 137', 'column ''kw'': ''none at 0'' is not a 64-bit whole number', '{"kw": "none at 0"}', '1'),
 ('2026-03-10 01:20:00+00', 'meters', 'log', '$FOLDER/meters.jsonl, byte 294', 'column ''kw'': ''none at 1'' is not a 64-bit whole number', '{"kw": "none at 1"}', '2');
 CREATE TABLE tsb_stored.deliveries(ts TIMESTAMP WITH TIME ZONE, channel VARCHAR, "key" VARCHAR, purpose VARCHAR, status VARCHAR, attempt BIGINT, "error" VARCHAR, retry_at TIMESTAMP WITH TIME ZONE, cause VARCHAR, events VARCHAR, duration_s DOUBLE, _seq BIGINT);
 INSERT INTO tsb_stored."deliveries" VALUES
-('2026-03-10 00:00:00+00', 'oncall', '52b6eb6423b83c6fa93b5d79', 'report', 'sent', '1', NULL, NULL, NULL, '[]', '0.016042070001276443', '1'),
-('2026-03-10 01:20:00+00', 'oncall', '873f65d06c24a4c947b94b6b', 'alert', 'sent', '1', NULL, NULL, 'load', '["2b61c3b2c616b344547d1c1b", "2b61c3b2c616b6c2dc464893"]', '0.014245009999285685', '2'),
-('2026-03-10 01:20:01+00', 'oncall', '7233014af8026fe6c7b3db42', 'alert', 'sent', '1', NULL, NULL, NULL, '["f9a0d1d166dcdcc17813449c"]', '0.010272079998685513', '3');
+('2026-03-10 00:00:00+00', 'oncall', '52b6eb6423b83c6fa93b5d79', 'report', 'sent', '1', NULL, NULL, NULL, '[]', '0.0034087599997292273', '1'),
+('2026-03-10 01:20:00+00', 'oncall', '873f65d06c24a4c947b94b6b', 'alert', 'sent', '1', NULL, NULL, 'load', '["2b61c3b2c616b344547d1c1b", "2b61c3b2c616b6c2dc464893"]', '0.005161899996892316', '2'),
+('2026-03-10 01:20:01+00', 'oncall', '7233014af8026fe6c7b3db42', 'alert', 'sent', '1', NULL, NULL, NULL, '["f9a0d1d166dcdcc17813449c"]', '0.005060409999714466', '3');
 CREATE TABLE tsb_stored.dependencies(task VARCHAR, upstream VARCHAR, "offset" VARCHAR, ts TIMESTAMP WITH TIME ZONE, _seq BIGINT);
 INSERT INTO tsb_stored."dependencies" VALUES
 ('publish', 'extract', NULL, NULL, '1');
 CREATE TABLE tsb_stored.edge_sources(ts TIMESTAMP WITH TIME ZONE, "source" VARCHAR, task VARCHAR, upstream VARCHAR, "offset" VARCHAR, _written BIGINT, _seq BIGINT);
 INSERT INTO tsb_stored."edge_sources" VALUES
-(NULL, 'datasets', 'publish', 'extract', NULL, '1', '1'),
-(NULL, 'datasets', 'extract', NULL, NULL, '1', '1');
+(NULL, 'datasets', 'extract', NULL, NULL, '1', '1'),
+(NULL, 'datasets', 'publish', 'extract', NULL, '1', '1');
 CREATE TABLE tsb_stored.events(id VARCHAR, ts TIMESTAMP WITH TIME ZONE, "source" VARCHAR, business_time TIMESTAMP WITH TIME ZONE, kind VARCHAR, task VARCHAR, severity VARCHAR, state VARCHAR, recovered_at TIMESTAMP WITH TIME ZONE, message VARCHAR, alert BOOLEAN, recipients VARCHAR, ack BOOLEAN, attributes VARCHAR, _partition VARCHAR, _raised_at TIMESTAMP WITH TIME ZONE, _seq BIGINT);
 INSERT INTO tsb_stored."events" VALUES
 ('2b61c3b2c616b344547d1c1b', '2026-03-10 01:10:00+00', 'hourly', '2026-03-10 01:00:00+00', 'baseline_breached', 'load', 'critical', 'new', NULL, 'hourly for 2026-03-10 01:00 is expected at 01:30, right at its commit time of 01:30 UTC: load has not started and usually takes 20m', 'true', '["oncall"]', NULL, NULL, NULL, NULL, '1'),
@@ -410,7 +410,7 @@ CREATE TABLE tsb_stored.meter_peaks(ts TIMESTAMP WITH TIME ZONE, window_start TI
 INSERT INTO tsb_stored."meter_peaks" VALUES
 ('2026-03-10 00:00:00+00', '2026-03-09 23:30:00+00', '2026-03-10 00:00:00+00', '2', '45', '1'),
 ('2026-03-10 00:30:00+00', '2026-03-10 00:00:00+00', '2026-03-10 00:30:00+00', '1', '5', '2'),
-('2026-03-10 01:00:00+00', '2026-03-10 00:30:00+00', '2026-03-10 01:00:00+00', '2', '46', '2');
+('2026-03-10 01:00:00+00', '2026-03-10 00:30:00+00', '2026-03-10 01:00:00+00', '2', '46', '3');
 CREATE TABLE tsb_stored.meter_rows(ts TIMESTAMP WITH TIME ZONE, kw BIGINT, _seq BIGINT);
 INSERT INTO tsb_stored."meter_rows" VALUES
 ('2026-03-09 23:35:00+00', '45', '1'),
@@ -456,8 +456,8 @@ INSERT INTO tsb_stored."pipe_meters_peaks_in_2c81497f" VALUES
 ('2026-03-10 01:15:00+00', '6', '2');
 CREATE TABLE tsb_stored.pipeline_status(ts TIMESTAMP WITH TIME ZONE, pipeline VARCHAR, process VARCHAR, state VARCHAR, rows_read BIGINT, rows_per_s DOUBLE, lag BIGINT, dead_letters BIGINT, "error" VARCHAR, _seq BIGINT);
 INSERT INTO tsb_stored."pipeline_status" VALUES
-('2026-03-10 00:00:00+00', 'meters', 'host:29791', 'running', '0', '0.0', NULL, '0', NULL, '1'),
-('2026-03-10 01:20:01+00', 'meters', 'host:29791', 'stopped', '8', '1.1', '0', '2', NULL, '2');
+('2026-03-10 00:00:00+00', 'meters', 'host:4008', 'running', '0', '0.0', NULL, '0', NULL, '1'),
+('2026-03-10 01:20:01+00', 'meters', 'host:4008', 'stopped', '8', '2.2', '0', '2', NULL, '2');
 CREATE TABLE tsb_stored.readings(ts TIMESTAMP WITH TIME ZONE, host VARCHAR, "value" BIGINT, _seq BIGINT);
 INSERT INTO tsb_stored."readings" VALUES
 ('2026-03-09 23:30:00+00', 'a', '11', '1'),
@@ -636,9 +636,9 @@ INSERT INTO tsb_stored."task_averages" VALUES
 ('2026-03-10 00:20:00+00', '2026-03-10 00:20:00+00', '2026-03-10 00:20:00+00', 'export', '2026-03-10 00:00:00+00', '1200.0', '1200.0', '2026-03-10 00:20:00+00', '1'),
 ('2026-03-10 00:20:00+00', '2026-03-10 00:20:00+00', '2026-03-10 00:20:00+00', 'load', '2026-03-10 00:00:00+00', '1200.0', '1200.0', '2026-03-10 00:20:00+00', '1'),
 ('2026-03-10 01:20:00+00', '2026-03-10 01:20:00+00', '2026-03-10 01:20:00+00', 'inbox', '2026-03-10 01:00:00+00', '0.0', '1200.0', NULL, '2'),
-('2026-03-10 01:10:00+00', '2026-03-10 01:10:00+00', '2026-03-10 01:10:00+00', 'extract', '2026-03-10 00:00:00+00', '3000.0', '4200.0', '2026-03-10 01:20:00+00', '3'),
-('2026-03-10 01:10:00+00', '2026-03-10 01:10:00+00', '2026-03-10 01:10:00+00', 'publish', '2026-03-10 00:00:00+00', '3000.0', '4200.0', '2026-03-10 01:20:00+00', '3'),
-('2026-03-10 01:20:00+00', '2026-03-10 01:20:00+00', '2026-03-10 01:20:00+00', 'export', '2026-03-10 01:00:00+00', '1200.0', '1200.0', '2026-03-10 01:20:00+00', '3');
+('2026-03-10 01:15:00+00', '2026-03-10 01:15:00+00', '2026-03-10 01:15:00+00', 'extract', '2026-03-10 00:00:00+00', '3300.0', '4500.0', '2026-03-10 01:20:00+00', '3'),
+('2026-03-10 01:20:00+00', '2026-03-10 01:20:00+00', '2026-03-10 01:20:00+00', 'export', '2026-03-10 01:00:00+00', '1200.0', '1200.0', '2026-03-10 01:20:00+00', '3'),
+('2026-03-10 01:15:00+00', '2026-03-10 01:15:00+00', '2026-03-10 01:15:00+00', 'publish', '2026-03-10 00:00:00+00', '3300.0', '4500.0', '2026-03-10 01:20:00+00', '3');
 CREATE TABLE tsb_stored.task_priority(ts TIMESTAMP WITH TIME ZONE, task VARCHAR, priority BIGINT, slack_s DOUBLE, baseline VARCHAR, weight BIGINT, _seq BIGINT);
 INSERT INTO tsb_stored."task_priority" VALUES
 ('2026-03-10 01:20:00+00', 'archive', '1', '28140.0', 'daily', '1516000', '4'),
@@ -651,8 +651,8 @@ INSERT INTO tsb_stored."task_runs" VALUES
 ('load', '2026-03-10 01:00:00+00', '1', 'failed', '2026-03-10 01:00:00+00', '2026-03-10 01:20:00+00', 'scheduled', 'scheduled', NULL, NULL, NULL, '2026-03-10 01:20:00+00', NULL, '5'),
 ('inbox', '2026-03-10 01:00:00+00', '1', 'success', '2026-03-10 01:20:00+00', '2026-03-10 01:20:00+00', 'scheduled', '2026031001.csv', NULL, NULL, NULL, NULL, NULL, '6'),
 ('export', '2026-03-10 01:00:00+00', '1', 'success', '2026-03-10 01:00:00+00', '2026-03-10 01:20:00+00', 'scheduled', '1', NULL, NULL, NULL, '2026-03-10 01:20:00+00', NULL, '7'),
-('extract', '2026-03-10 00:00:00+00', '1', 'success', '2026-03-10 00:20:00+00', '2026-03-10 01:10:00+00', 'scheduled', '00000000-0000-0000-0000-000000000001', NULL, NULL, NULL, '2026-03-10 01:20:00+00', '2026-03-10', '8'),
-('publish', '2026-03-10 00:00:00+00', '1', 'success', '2026-03-10 00:20:00+00', '2026-03-10 01:10:00+00', 'scheduled', '00000000-0000-0000-0000-000000000002', NULL, NULL, NULL, '2026-03-10 01:20:00+00', '2026-03-10', '8'),
+('extract', '2026-03-10 00:00:00+00', '1', 'success', '2026-03-10 00:20:00+00', '2026-03-10 01:15:00+00', 'scheduled', '00000000-0000-0000-0000-000000000001', NULL, NULL, NULL, '2026-03-10 01:20:00+00', '2026-03-10', '8'),
+('publish', '2026-03-10 00:00:00+00', '1', 'success', '2026-03-10 00:20:00+00', '2026-03-10 01:15:00+00', 'scheduled', '00000000-0000-0000-0000-000000000002', NULL, NULL, NULL, '2026-03-10 01:20:00+00', '2026-03-10', '8'),
 ('extract', '2026-03-10 00:00:00+00', '1', 'running', '2026-03-10 01:20:00+00', NULL, 'scheduled', '00000000-0000-0000-0000-000000000003', NULL, NULL, NULL, '2026-03-10 01:20:00+00', '2026-03-10', '8'),
 ('publish', '2026-03-10 00:00:00+00', '1', 'running', '2026-03-10 01:20:00+00', NULL, 'scheduled', '00000000-0000-0000-0000-000000000004', NULL, NULL, NULL, '2026-03-10 01:20:00+00', '2026-03-10', '8');
 CREATE TABLE tsb_stored.task_stats(ts TIMESTAMP WITH TIME ZONE, window_start TIMESTAMP WITH TIME ZONE, window_end TIMESTAMP WITH TIME ZONE, task VARCHAR, business_time TIMESTAMP WITH TIME ZONE, attempt BIGINT, runtime_s DOUBLE, avg_runtime_s DOUBLE, slowdown_ratio DOUBLE, run_id VARCHAR, kind VARCHAR, recorded_at TIMESTAMP WITH TIME ZONE, _seq BIGINT);
@@ -661,9 +661,9 @@ INSERT INTO tsb_stored."task_stats" VALUES
 ('2026-03-10 00:20:00+00', '2026-03-10 00:20:00+00', '2026-03-10 00:20:00+00', 'export', '2026-03-10 00:00:00+00', '1', '1200.0', NULL, NULL, '0', 'scheduled', '2026-03-10 00:20:00+00', '1'),
 ('2026-03-10 00:20:00+00', '2026-03-10 00:20:00+00', '2026-03-10 00:20:00+00', 'load', '2026-03-10 00:00:00+00', '1', '1200.0', NULL, NULL, 'scheduled', 'scheduled', '2026-03-10 00:20:00+00', '1'),
 ('2026-03-10 01:20:00+00', '2026-03-10 01:20:00+00', '2026-03-10 01:20:00+00', 'inbox', '2026-03-10 01:00:00+00', '1', '0.0', '0.0', NULL, '2026031001.csv', 'scheduled', NULL, '2'),
-('2026-03-10 01:10:00+00', '2026-03-10 01:10:00+00', '2026-03-10 01:10:00+00', 'extract', '2026-03-10 00:00:00+00', '1', '3000.0', NULL, NULL, '00000000-0000-0000-0000-000000000001', 'scheduled', '2026-03-10 01:20:00+00', '3'),
-('2026-03-10 01:10:00+00', '2026-03-10 01:10:00+00', '2026-03-10 01:10:00+00', 'publish', '2026-03-10 00:00:00+00', '1', '3000.0', NULL, NULL, '00000000-0000-0000-0000-000000000002', 'scheduled', '2026-03-10 01:20:00+00', '3'),
-('2026-03-10 01:20:00+00', '2026-03-10 01:20:00+00', '2026-03-10 01:20:00+00', 'export', '2026-03-10 01:00:00+00', '1', '1200.0', '1200.0', '1.0', '1', 'scheduled', '2026-03-10 01:20:00+00', '3');
+('2026-03-10 01:15:00+00', '2026-03-10 01:15:00+00', '2026-03-10 01:15:00+00', 'extract', '2026-03-10 00:00:00+00', '1', '3300.0', NULL, NULL, '00000000-0000-0000-0000-000000000001', 'scheduled', '2026-03-10 01:20:00+00', '3'),
+('2026-03-10 01:20:00+00', '2026-03-10 01:20:00+00', '2026-03-10 01:20:00+00', 'export', '2026-03-10 01:00:00+00', '1', '1200.0', '1200.0', '1.0', '1', 'scheduled', '2026-03-10 01:20:00+00', '3'),
+('2026-03-10 01:15:00+00', '2026-03-10 01:15:00+00', '2026-03-10 01:15:00+00', 'publish', '2026-03-10 00:00:00+00', '1', '3300.0', NULL, NULL, '00000000-0000-0000-0000-000000000002', 'scheduled', '2026-03-10 01:20:00+00', '3');
 CREATE TABLE tsb_stored.threes(ts TIMESTAMP WITH TIME ZONE, window_start TIMESTAMP WITH TIME ZONE, window_end TIMESTAMP WITH TIME ZONE, host VARCHAR, most BIGINT, _seq BIGINT);
 INSERT INTO tsb_stored."threes" VALUES
 ('2026-03-09 23:56:59.999999+00', '2026-03-09 23:56:59.999999+00', '2026-03-10 00:38:59.999999+00', 'a', '90', '2'),
