@@ -19,6 +19,7 @@ def measure(command: list[str], folder: Path, give_up_s: float = 3600) -> Measur
     began = time.perf_counter()
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     timer = threading.Timer(give_up_s, process.kill)
+    timer.daemon = True
     timer.start()
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - began
