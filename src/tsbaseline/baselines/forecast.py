@@ -30,7 +30,7 @@ LEVELS = np.array([0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99])
 _MEDIAN, _P90 = 4, 6
 _FEWEST_SCENARIOS = 2
 # A graph of this many tasks is replayed once a minute, and one of twice as many every other minute.
-_TASKS_PER_MINUTE = 100
+_TASKS_PER_MINUTE = 30
 _FEWEST_REPLAYS = 24
 _SHARPNESS, _LEAST_TYPICAL = 6, 0.3
 
