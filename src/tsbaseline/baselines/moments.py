@@ -130,11 +130,12 @@ def moments(
     low = next_tick(smallest_per_group(first_tick, watches.cohort, count), tick) // tick
     high = largest_per_group(np.minimum(last, watches.closes_at), watches.cohort, count) // tick + 1
     tick_cohort, tick_number = spans(low, high)
-    eventful = _eventful(plan, pushed_from, low, np.maximum(high, low), tick)
-    # A forecast moves with the clock alone.
-    eventful |= plan.scenarios is not None
-    cohort = np.concatenate((tick_cohort[eventful], watches.cohort[watch]))
-    times = np.concatenate((tick_number[eventful] * tick, time))
+    # A forecast moves with the clock alone, so it needs every tick.
+    if plan.scenarios is None:
+        eventful = _eventful(plan, pushed_from, low, np.maximum(high, low), tick)
+        tick_cohort, tick_number = tick_cohort[eventful], tick_number[eventful]
+    cohort = np.concatenate((tick_cohort, watches.cohort[watch]))
+    times = np.concatenate((tick_number * tick, time))
     order = np.lexsort((times, cohort))
     order = order[firsts(cohort[order], times[order])]
     next_limit = int(coming[coming > until].min(initial=NEVER))

@@ -3,7 +3,6 @@
 import getpass
 import os
 from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,7 @@ from tsbaseline.errors import InputError, did_you_mean
 from tsbaseline.project.results import Silence, Time
 from tsbaseline.project.routing import Verbs, served
 from tsbaseline.schedule.durations import Duration
-from tsbaseline.schedule.instants import Instant, parse_instant, to_datetime
+from tsbaseline.schedule.instants import Instant, parse_instant
 
 if TYPE_CHECKING:
     import polars as pl
@@ -109,7 +108,9 @@ class EventVerbs(Verbs):
             now = self._now()
             first = now if start is None else self._instant(start)
             end = self._instant(until) if duration is None else _duration(duration).after(first, self.settings.zone)
-            return self._with_times(silence(store, **patterns, start=first, until=end, who=who, why=why, now=now))
+            return Silence.of(
+                self.settings.zone, silence(store, **patterns, start=first, until=end, who=who, why=why, now=now)
+            )
 
     def unsilence(self, silence_id: str, *, who: str | None = None, why: str | None = None) -> Silence:
         """End a silence now, named by its id or the start of that."""
@@ -124,7 +125,7 @@ class EventVerbs(Verbs):
             ids = [each.id for each in list_silences(store, now=now) if given and each.id.startswith(given)]
             if len(ids) > 1:
                 raise InputError(f"{given!r} starts {len(ids)} ids, such as {ids[0]} and {ids[1]}; give more")
-            return self._with_times(unsilence(store, ids[0] if ids else given, who=who, why=why, now=now))
+            return Silence.of(self.settings.zone, unsilence(store, ids[0] if ids else given, who=who, why=why, now=now))
 
     @served
     def silences(self, *, ended: bool = False) -> list[Silence]:
@@ -132,13 +133,7 @@ class EventVerbs(Verbs):
         from tsbaseline.alerts.actions import list_silences
 
         with self.reading() as store:
-            return [self._with_times(each) for each in list_silences(store, now=self._now(), ended=ended)]
-
-    def _with_times(self, stored: Any) -> Silence:
-        values = asdict(stored)
-        for key in ("starts_at", "ends_at"):
-            values[key] = to_datetime(values[key], self.settings.zone)
-        return Silence(**values)
+            return [Silence.of(self.settings.zone, each) for each in list_silences(store, now=self._now(), ended=ended)]
 
     def extend(
         self,

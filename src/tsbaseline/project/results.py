@@ -1,9 +1,12 @@
 """What the verbs take and return."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
+
+from tsbaseline.schedule.instants import to_datetime
 
 if TYPE_CHECKING:
     import polars as pl
@@ -79,6 +82,14 @@ class Silence:
     ends_at: datetime
     who: str
     why: str | None
+
+    @classmethod
+    def of(cls, zone: ZoneInfo, stored: Any) -> "Silence":
+        """From one of `alerts`, whose times are instants."""
+        values = asdict(stored)
+        for key in ("starts_at", "ends_at"):
+            values[key] = to_datetime(values[key], zone)
+        return cls(**values)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Events and their deliveries, and what a person does about them. The token's name is the "who"."""
 
-from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
@@ -9,7 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, model_validat
 
 from tsbaseline.alerts import actions
 from tsbaseline.config.fields import PositiveSpan
-from tsbaseline.schedule.instants import Instant, parse_instant, to_datetime
+from tsbaseline.project.results import Silence
+from tsbaseline.schedule.instants import Instant, parse_instant
 from tsbaseline.server.auth import Admin, may_admin
 from tsbaseline.server.parameters import (
     Paged,
@@ -23,7 +23,6 @@ from tsbaseline.server.parameters import (
     reading_routes,
     row_model,
 )
-from tsbaseline.service import Service
 from tsbaseline.store import Range
 from tsbaseline.store.sqltext import literal
 from tsbaseline.store.tables import DELIVERIES, EVENTS, EXTENSIONS
@@ -71,18 +70,6 @@ class NewSilence(Reason):
         if (self.until is None) == (self.duration is None):
             raise ValueError("give either until or duration")
         return self
-
-
-class Silence(BaseModel):
-    id: str
-    source: str | None
-    kind: str | None
-    task: str | None
-    channel: str | None
-    starts_at: datetime
-    ends_at: datetime
-    who: str
-    why: str | None
 
 
 class NewExtension(Reason):
@@ -138,16 +125,14 @@ def acknowledge(service: Running, caller: Admin, given: NewAcknowledgement) -> A
     return Acknowledged(ids=ids, who=caller.name)
 
 
-def _shown(service: Service, silence: actions.Silence) -> Silence:
-    times = {key: to_datetime(getattr(silence, key), service.settings.zone) for key in ("starts_at", "ends_at")}
-    return Silence.model_validate(asdict(silence) | times)
-
-
 @_reads.get("/silences")
 def list_silences(service: Running, ended: bool = False) -> list[Silence]:
     """The silences that hold or are yet to start; with `ended`, all."""
     with service.reading() as store:
-        return [_shown(service, each) for each in actions.list_silences(store, now=service.now(), ended=ended)]
+        return [
+            Silence.of(service.settings.zone, each)
+            for each in actions.list_silences(store, now=service.now(), ended=ended)
+        ]
 
 
 @_changes.post("/silences", status_code=201)
@@ -158,7 +143,10 @@ def add_silence(service: Running, caller: Admin, given: NewSilence) -> Silence:
         now = service.now()
         start = instant(service, given.start) or now
         until = given.duration.after(start, zone) if given.duration else parse_instant(given.until or "", zone)
-        return _shown(service, actions.silence(store, start=start, until=until, who=caller.name, now=now, **patterns))
+        return Silence.of(
+            service.settings.zone,
+            actions.silence(store, start=start, until=until, who=caller.name, now=now, **patterns),
+        )
 
 
 @_changes.delete("/silences/{id}")
@@ -167,7 +155,7 @@ def lift_silence(service: Running, caller: Admin, id: str, why: str | None = Non
     with service.writing() as store:
         now = service.now()
         known("open silence", id, [each.id for each in actions.list_silences(store, now=now)])
-        return _shown(service, actions.unsilence(store, id, who=caller.name, why=why, now=now))
+        return Silence.of(service.settings.zone, actions.unsilence(store, id, who=caller.name, why=why, now=now))
 
 
 @_reads.get("/extensions", response_model=page_of(ExtensionRow))
